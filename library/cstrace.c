@@ -1,7 +1,7 @@
 /* The public API: a thin layer over the walk that the command line uses. */
 #include <cstrace/cstrace.h>
 
-#include "decode/analysis/walk.h"
+#include "decode/walk/walk.h"
 
 #define DEFAULT_KINDS (CSTRACE_RANGE | CSTRACE_GAP | CSTRACE_EXCEPTION | CSTRACE_EVENT)
 #define KNOWN_KINDS (DEFAULT_KINDS | CSTRACE_ENTER | CSTRACE_EXIT)

@@ -1,8 +1,8 @@
 /* cstrace decode: the flow, in order. */
 #include "cli/host/host.h"
 #include "common/units.h"
-#include "decode/output/calls.h"
-#include "decode/output/last_ranges.h"
+#include "decode/output/view/calls.h"
+#include "decode/output/view/last_ranges.h"
 
 #define STREAM_BUFFER_SIZE (64 * KIB)
 

@@ -3,14 +3,14 @@
 
 #include "cli/host/host.h"
 #include "cli/host/interruption.h"
-#include "decode/output/autofdo.h"
-#include "decode/output/destination.h"
-#include "decode/output/flamegraph.h"
-#include "decode/output/folded.h"
-#include "decode/output/lcov.h"
-#include "decode/output/perfetto.h"
-#include "decode/output/snapshot.h"
-#include "decode/output/symfs.h"
+#include "decode/output/export/autofdo.h"
+#include "decode/output/export/destination.h"
+#include "decode/output/export/flamegraph.h"
+#include "decode/output/export/folded.h"
+#include "decode/output/export/lcov.h"
+#include "decode/output/export/perfetto.h"
+#include "decode/output/export/snapshot.h"
+#include "decode/output/export/symfs.h"
 
 #define FORMAT_NAMES "flamegraph|folded|perfetto|autofdo|lcov|symfs|snapshot"
 #define UNSET (-1)

@@ -11,8 +11,8 @@
 #include "cli/command.h"
 #include "cli/host/host_options.h"
 #include "cli/host/progress.h"
-#include "decode/analysis/walk.h"
 #include "decode/output/summary.h"
+#include "decode/walk/walk.h"
 
 struct host {
 	struct host_options *options;

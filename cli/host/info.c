@@ -1,6 +1,6 @@
 /* cstrace info: what an input holds, and what decoding it needs. */
 #include "cli/host/host.h"
-#include "decode/output/inventory.h"
+#include "decode/output/info/inventory.h"
 
 /* The filters are accepted so that one set of options serves every host command. */
 static const struct option_group groups[] = {

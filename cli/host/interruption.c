@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "decode/output/destination.h"
+#include "decode/output/export/destination.h"
 
 static void *wait_for_signal(void *context)
 {

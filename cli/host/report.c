@@ -1,5 +1,5 @@
 /* cstrace report: sums of a whole trace. */
-#include "decode/output/report.h"
+#include "decode/output/report/report.h"
 
 #include <sys/ioctl.h>
 

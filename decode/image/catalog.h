@@ -4,8 +4,8 @@
 #include <stdatomic.h>
 
 #include "common/map.h"
-#include "decode/image/binary.h"
-#include "decode/image/mapping_tree.h"
+#include "decode/image/files/binary.h"
+#include "decode/image/spaces/mapping_tree.h"
 
 /* Where an image's bytes come from, and so what its regions' offsets count. */
 enum origin {

@@ -1,7 +1,7 @@
 /* Opens and closes the code of a recording. */
-#include "decode/image/lines.h"
 #include "decode/image/state.h"
-#include "decode/image/symbol_table.h"
+#include "decode/image/symbols/lines.h"
+#include "decode/image/symbols/symbol_table.h"
 
 const struct binary *code_keep_binary(struct code *code, struct binary **binary)
 {

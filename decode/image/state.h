@@ -5,10 +5,10 @@
 
 #include "common/text.h"
 #include "decode/image/catalog.h"
-#include "decode/image/given.h"
-#include "decode/image/kernel.h"
-#include "decode/image/search.h"
-#include "decode/image/spaces.h"
+#include "decode/image/files/given.h"
+#include "decode/image/files/search.h"
+#include "decode/image/spaces/kernel.h"
+#include "decode/image/spaces/spaces.h"
 
 struct code {
 	/* Fixed once code_open() returns. */

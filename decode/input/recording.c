@@ -7,7 +7,7 @@
 #include "common/perf_format.h"
 #include "decode/input/limits.h"
 #include "decode/input/readers.h"
-#include "decode/input/sideband_index.h"
+#include "decode/sideband/index.h"
 
 #define MAX_FACTS 256
 

@@ -5,7 +5,7 @@
 #include "common/cpu_list.h"
 #include "common/notes.h"
 #include "common/trailer.h"
-#include "decode/input/sideband.h"
+#include "decode/sideband/sideband.h"
 
 enum protocol {
 	PROTOCOL_ETM4,

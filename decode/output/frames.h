@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/json.h"
-#include "decode/analysis/tree.h"
+#include "decode/stack/tree.h"
 
 /* The members `key` (its name), "file" and "address". */
 void json_function(struct json *json, const char *key, const struct function *function);

@@ -4,10 +4,10 @@
 #include <inttypes.h>
 
 #include "common/text.h"
-#include "decode/analysis/syscalls.h"
-#include "decode/analysis/tracepoints.h"
+#include "decode/kernel/syscalls.h"
+#include "decode/kernel/tracepoints.h"
 #include "decode/output/frames.h"
-#include "decode/output/report_text.h"
+#include "decode/output/report/text.h"
 
 /* The values are arm64's, whatever the host is. */
 #define ARM64_AT_FDCWD (-100)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/json.h"
-#include "decode/analysis/walk.h"
+#include "decode/walk/walk.h"
 
 /* "munmap(addr: 0xffff8000, length: 4096) = 0": safe for a terminal, with no line break. */
 void print_kernel_event(FILE *out, const struct kernel_event *event);

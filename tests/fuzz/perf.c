@@ -1,5 +1,5 @@
 /* perf.data with its trailer or .part file, up to all that `cstrace info` makes of it. */
-#include "decode/output/inventory.h"
+#include "decode/output/info/inventory.h"
 #include "tests/fuzz/harness.h"
 
 static void take_inventory(const struct recording *recording, struct code *code)

@@ -1,5 +1,5 @@
 /* perf's tracing data, and samples read by the formats in it. The input serves as both. */
-#include "decode/analysis/tracepoints.h"
+#include "decode/kernel/tracepoints.h"
 #include "tests/fuzz/harness.h"
 
 #define RAW_SIZE 64

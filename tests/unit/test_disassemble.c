@@ -1,5 +1,5 @@
 /* Disassembly. The encodings come from GNU as. */
-#include "decode/image/disassemble.h"
+#include "decode/isa/disassemble.h"
 #include "tests/unit/unit.h"
 
 static int open_disassembler(void **state)

@@ -5,12 +5,15 @@ import pytest
 
 from support.command import ROOT
 
-DECODE = [f"decode/{name}" for name in ("input", "image", "flow", "analysis", "output")]
+LEVELS = [[f"decode/{name}" for name in names.split()] for names in (
+    "input sideband", "isa image flow", "stack kernel walk", "profile", "output")]
+DECODE = sum(LEVELS, [])
 MAY_INCLUDE = {
     "common": ["common"],
     "elf": ["common", "elf"],
     "capture": ["common", "elf", "capture"],
-    **{folder: ["common", "elf", *DECODE[:place]] for place, folder in enumerate(DECODE, 1)},
+    **{folder: ["common", "elf", *sum(LEVELS[:place], [])]
+       for place, level in enumerate(LEVELS, 1) for folder in level},
     "library": ["common", "elf", *DECODE],
     "cli/board": ["common", "elf", "capture", "cli"],
     "cli/host": ["common", "elf", *DECODE, "cli"],

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #include "common/units.h"
-#include "decode/flow/engine/a64.h"
+#include "decode/isa/branches.h"
 
 /* A kernel with all its modules has about 2 million. Only pages in use take memory. */
 #define MAX_BLOCKS (16U << 20)

@@ -1,10 +1,10 @@
 /* All that the hot loop stops for: learning links and targets, and the rarer packets. */
 #include "decode/flow/engine/fast.h"
 
-#include "decode/flow/engine/a64.h"
 #include "decode/flow/engine/builder.h"
 #include "decode/flow/engine/fast_loop.h"
 #include "decode/flow/stream/source.h"
+#include "decode/isa/branches.h"
 
 /* How many processes' targets one thread keeps. */
 #define TARGET_CACHES 8

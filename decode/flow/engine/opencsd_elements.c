@@ -1,8 +1,8 @@
 /* OpenCSD's two callbacks. */
 #include "decode/flow/engine/opencsd_elements.h"
 
-#include "decode/flow/engine/a64.h"
 #include "decode/flow/stream/source.h"
+#include "decode/isa/branches.h"
 
 /* OpenCSD walks through zeros for as long as there are any, at each atom. It gets this many. */
 #define MOST_ZEROS (16 * KIB)

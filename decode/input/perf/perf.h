@@ -4,8 +4,8 @@
 #include "common/map.h"
 #include "common/perf_format.h"
 #include "common/reader.h"
-#include "decode/input/history.h"
 #include "decode/input/readers.h"
+#include "decode/sideband/history.h"
 
 /* Records that only simpleperf writes. In these, `misc` is the high half of the size. */
 enum simpleperf_record {

@@ -1,0 +1,215 @@
+/*
+ * Makes a module's code from its .ko file, as the kernel's loader would. Only branches are
+ * relocated, since only they steer the decoder.
+ */
+#include "common/partition.h"
+#include "decode/image/files/find.h"
+#include "decode/image/state.h"
+#include "decode/isa/instruction.h"
+
+struct linker {
+	struct code *code;
+	const struct elf_file *file;
+	uint64_t base;
+	uint8_t *text;
+	size_t size;
+};
+
+/* Where a branch keeps its distance, which counts instructions. */
+struct branch_field {
+	unsigned shift, bits;
+};
+
+static struct branch_field field_of(uint32_t relocation)
+{
+	switch (relocation) {
+	case R_AARCH64_CALL26:
+	case R_AARCH64_JUMP26:
+		return (struct branch_field){ 0, 26 };
+	case R_AARCH64_CONDBR19:
+		return (struct branch_field){ 5, 19 };
+	case R_AARCH64_TSTBR14:
+		return (struct branch_field){ 5, 14 };
+	default:
+		return (struct branch_field){ 0, 0 };
+	}
+}
+
+/*
+ * The loader gives .plt its size, so only the code before it is at a known place. Reckoning
+ * stops there.
+ */
+uint64_t module_text_size(const struct elf_file *module)
+{
+	uint64_t size = 0;
+
+	array_for_each (section, &module->sections) {
+		if (section->is_code && strcmp(section->name, ".plt") == 0)
+			break;
+		if (section->is_code)
+			size = MAX(size, section->address + section->header.sh_size);
+	}
+	return size;
+}
+
+static int compare_names(const void *first, const void *second)
+{
+	const struct elf_function *a = first, *b = second;
+
+	return strcmp(a->name, b->name)
+		       ?: COMPARE(a->binding == STB_LOCAL, b->binding == STB_LOCAL);
+}
+
+/* From kallsyms if there is one, which also knows the other modules; else from vmlinux. */
+static struct error *list_exports(struct code *code)
+{
+	struct kernel *kernel = &code->kernel;
+	AUTO_FUNCTIONS struct elf_functions linked = { 0 };
+
+	if (kernel->has_listed_exports)
+		return NULL;
+	kernel->has_listed_exports = true;
+	TRY(kallsyms_read(code));
+	if (!kernel->symbols.count && kernel->image) {
+		TRY(image_load_locked(code, kernel->image));
+		if (kernel->image->binary)
+			TRY(elf_functions_read(&kernel->image->binary->elf, &linked));
+		array_for_each (function, &linked)
+			function->start += kernel->image->slide;
+	}
+	array_for_each (function, kernel->symbols.count ? &kernel->symbols : &linked)
+		if (kernel->symbols.count || function->binding != STB_LOCAL)
+			TRY_ALLOC(array_push(&kernel->exports, *function));
+	array_sort(&kernel->exports, compare_names);
+	return NULL;
+}
+
+/* kallsyms shows a module's GPL exports as local, so a local name will do if it is the only one. */
+static bool find_export(const struct elf_functions *exports, const char *name, uint64_t *address)
+{
+	const struct elf_function *all = exports->items;
+	size_t index = PARTITION_POINT(i, exports->count, strcmp(all[i].name, name) < 0);
+
+	if (index == exports->count || strcmp(all[index].name, name) != 0)
+		return false;
+	*address = all[index].start;
+	return all[index].binding != STB_LOCAL || index + 1 == exports->count ||
+	       strcmp(all[index + 1].name, name) != 0;
+}
+
+static bool address_of(const struct linker *linker, const GElf_Sym *symbol, const char *name,
+		       uint64_t *address)
+{
+	if (symbol->st_shndx == SHN_UNDEF)
+		return name && find_export(&linker->code->kernel.exports, name, address);
+	if (symbol->st_shndx >= linker->file->sections.count)
+		return false;
+
+	const struct elf_section *section = &linker->file->sections.items[symbol->st_shndx];
+
+	*address = linker->base + section->address + symbol->st_value;
+	return section->is_code && section->address < linker->size;
+}
+
+static bool reaches(struct branch_field field, int64_t distance)
+{
+	int64_t reach = (int64_t)A64_SIZE << (field.bits - 1);
+
+	return -reach <= distance && distance < reach;
+}
+
+static void relocate(const struct linker *linker, const struct elf_symbol_table *symbols,
+		     const GElf_Rela *relocation, uint64_t place)
+{
+	struct branch_field field = field_of(GELF_R_TYPE(relocation->r_info));
+	GElf_Sym symbol = { 0 };
+	const char *name = elf_symbol_table_get(symbols, GELF_R_SYM(relocation->r_info), &symbol);
+	uint64_t target = 0;
+
+	if (!field.bits || place > linker->size || linker->size - place < A64_SIZE)
+		return;
+	/* ftrace turns these calls into NOPs when the module is loaded. */
+	if (name && strcmp(name, "_mcount") == 0) {
+		put_instruction(linker->text + place, A64_NOP);
+		return;
+	}
+
+	bool known = address_of(linker, &symbol, name, &target);
+	int64_t distance = known ? target + relocation->r_addend - (linker->base + place) : 0;
+
+	/* An unknown target must give a gap and no wrong flow, so aim just past the code. */
+	if (!known || !reaches(field, distance))
+		distance = roundup(linker->size, A64_SIZE) - place;
+
+	uint32_t mask = ((1U << field.bits) - 1) << field.shift;
+	uint32_t bits = (uint32_t)(distance / A64_SIZE) << field.shift;
+
+	put_instruction(linker->text + place,
+			(instruction_at(linker->text + place) & ~mask) | (bits & mask));
+}
+
+static void relocate_section(const struct linker *linker, const struct elf_section *relocations)
+{
+	const struct elf_file *file = linker->file;
+	const GElf_Shdr *header = &relocations->header;
+
+	if (header->sh_info >= file->sections.count)
+		return;
+
+	const struct elf_section *section = &file->sections.items[header->sh_info];
+	struct elf_symbol_table symbols = elf_symbol_table_at(file, header->sh_link);
+	Elf_Data *data = section->is_code ? elf_file_section_data(file, relocations) : NULL;
+	GElf_Rela relocation;
+
+	for (int i = 0; data && gelf_getrela(data, i, &relocation); i++)
+		relocate(linker, &symbols, &relocation, section->address + relocation.r_offset);
+}
+
+static void link_text(const struct linker *linker, uint64_t file_size)
+{
+	array_for_each (section, &linker->file->sections) {
+		Elf_Data *data =
+			section->is_code ? elf_file_section_data(linker->file, section) : NULL;
+
+		if (data && section->address < linker->size)
+			memcpy(linker->text + section->address, data->d_buf,
+			       MIN(data->d_size, linker->size - section->address));
+	}
+	/* Real sections do not overlap, so together they are no larger than the file. */
+	array_for_each (section, &linker->file->sections) {
+		if (section->header.sh_type == SHT_RELA && section->header.sh_size <= file_size) {
+			file_size -= section->header.sh_size;
+			relocate_section(linker, section);
+		}
+	}
+}
+
+struct error *module_load(struct code *code, struct image_entry *image)
+{
+	if (image->stored) {
+		image_is_live(image);
+		return NULL;
+	}
+	image->slide = image->key.base;
+	TRY(find_file(code, image));
+
+	const struct binary *file = image->binary;
+
+	if (!file)
+		return NULL;
+
+	struct linker linker = { code, &file->elf, image->key.base, NULL,
+				 module_text_size(&file->elf) };
+	AUTO_BINARY struct binary *text = NULL;
+
+	if (file->elf.machine != EM_AARCH64 || !linker.size || linker.size > file->size)
+		return image_is_missing(
+			image, code_text(code, "the code of %s cannot be laid out", file->name),
+			"record with cstrace record --kernel, which stores the live code");
+	TRY(list_exports(code));
+	TRY_ALLOC(linker.text = calloc(1, linker.size));
+	link_text(&linker, file->size);
+	TRY(binary_adopt(linker.text, linker.size, file->name, &text));
+	TRY_ALLOC(image->text = code_keep_binary(code, &text));
+	return NULL;
+}

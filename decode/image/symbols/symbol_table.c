@@ -1,0 +1,166 @@
+/* Gathers an image's functions from all that names them, and looks them up. */
+#include "decode/image/symbols/symbol_table.h"
+
+#include "common/partition.h"
+#include "decode/image/files/debug_file.h"
+#include "decode/image/state.h"
+#include "decode/image/symbols.h"
+#include "decode/image/symbols/demangle.h"
+#include "decode/isa/plt.h"
+
+struct symbol_table {
+	ARRAY(struct symbol) symbols; /* `name` is NULL until the symbol is first handed out */
+	ARRAY(char *) names;
+};
+
+static bool has_full_table(const struct binary *binary)
+{
+	return binary && elf_symbol_table_of_type(&binary->elf, SHT_SYMTAB).count;
+}
+
+static struct error *read_file_functions(struct code *code, struct image_entry *image,
+					 struct elf_functions *functions)
+{
+	const struct binary *more = NULL;
+
+	TRY(elf_functions_read(&image->binary->elf, functions));
+	if (has_full_table(image->binary))
+		return NULL;
+	TRY(debug_file_of(code, image, &more));
+	if (!has_full_table(more))
+		TRY(mini_debug_file_of(code, image->binary, &more));
+	return more ? elf_functions_read(&more->elf, functions) : NULL;
+}
+
+static struct error *add_symbol(struct symbol_table *table, const struct elf_function *function,
+				bool is_stub)
+{
+	TRY_ALLOC(array_push(&table->symbols, (struct symbol){ function->start, function->end, NULL,
+							       function->name, is_stub }));
+	return NULL;
+}
+
+/* Some linkers give stubs symbols of their own, which yield to ours. */
+static struct error *merge(struct symbol_table *table, const struct elf_functions *functions,
+			   const struct elf_functions *stubs)
+{
+	size_t next = 0;
+
+	array_for_each (function, functions) {
+		struct elf_function part = *function;
+
+		for (; next < stubs->count && stubs->items[next].end <= part.start; next++)
+			TRY(add_symbol(table, &stubs->items[next], true));
+		if (next < stubs->count)
+			part.end = MIN(part.end, stubs->items[next].start);
+		if (part.start < part.end)
+			TRY(add_symbol(table, &part, false));
+	}
+	for (; next < stubs->count; next++)
+		TRY(add_symbol(table, &stubs->items[next], true));
+	return NULL;
+}
+
+static struct error *fill_table(struct code *code, struct image_entry *image,
+				struct symbol_table *table)
+{
+	AUTO_FUNCTIONS struct elf_functions functions = { 0 }, stubs = { 0 };
+
+	TRY(image_load_locked(code, image));
+	if (binary_is_elf(image->binary)) {
+		TRY(read_file_functions(code, image, &functions));
+		TRY(plt_read(&image->binary->elf, &functions, &stubs));
+	}
+	if (image->image.is_kernel)
+		TRY(kallsyms_functions(code, image, &functions));
+	TRY(elf_functions_settle(&functions));
+	return merge(table, &functions, &stubs);
+}
+
+static struct error *table_of(struct code *code, struct image_entry *image,
+			      struct symbol_table **result)
+{
+	if (!image->symbols) {
+		struct symbol_table *table = calloc(1, sizeof *table);
+
+		TRY_ALLOC(table);
+		pthread_mutex_lock(&code->lock);
+
+		struct error *error = fill_table(code, image, table);
+
+		pthread_mutex_unlock(&code->lock);
+		if (error) {
+			symbol_table_free(table);
+			return error;
+		}
+		image->symbols = table;
+	}
+	*result = image->symbols;
+	return NULL;
+}
+
+static struct error *give_name(struct symbol_table *table, struct symbol *symbol)
+{
+	if (symbol->name)
+		return NULL;
+
+	bool needs_suffix = symbol->is_stub && strcmp(symbol->linkage_name, PLT_NAME) != 0;
+	AUTO_FREE char *name = NULL;
+
+	TRY(readable_name(symbol->linkage_name, needs_suffix ? "@plt" : "", &name));
+	if (name)
+		TRY_ALLOC(array_push(&table->names, name));
+	symbol->name = TAKE(name) ?: symbol->linkage_name;
+	return NULL;
+}
+
+struct error *image_symbol_at(struct code *code, const struct image *image, uint64_t address,
+			      const struct symbol **result, uint64_t *until)
+{
+	struct symbol_table *table;
+
+	TRY(table_of(code, image_entry(image), &table));
+
+	struct symbol *symbols = table->symbols.items;
+	size_t next = PARTITION_POINT(i, table->symbols.count, symbols[i].end <= address);
+
+	*result = NULL;
+	*until = next < table->symbols.count ? symbols[next].start : UINT64_MAX;
+	if (next == table->symbols.count || address < symbols[next].start)
+		return NULL;
+	*result = &symbols[next];
+	*until = symbols[next].end;
+	return give_name(table, &symbols[next]);
+}
+
+struct error *image_symbols(struct code *code, const struct image *image,
+			    const struct symbol **symbols, size_t *count)
+{
+	struct symbol_table *table;
+
+	TRY(table_of(code, image_entry(image), &table));
+	array_for_each (symbol, &table->symbols)
+		TRY(give_name(table, symbol));
+	*symbols = table->symbols.items;
+	*count = table->symbols.count;
+	return NULL;
+}
+
+struct image_file image_file(struct code *code __attribute__((unused)), const struct image *image)
+{
+	const struct binary *binary = image_entry(image)->binary;
+
+	return binary_is_elf(binary) ? (struct image_file){ binary->bytes, binary->size }
+				     : (struct image_file){ NULL, 0 };
+}
+
+void symbol_table_free(struct symbol_table *table)
+{
+	if (!table)
+		return;
+	array_for_each (name, &table->names)
+		free(*name);
+	array_free(&table->names);
+	array_free(&table->symbols);
+	free(table);
+}

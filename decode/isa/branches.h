@@ -1,0 +1,28 @@
+/* Tells which A64 instructions a trace unit reports with an atom. */
+#pragma once
+
+#include "decode/flow/item.h"
+#include "decode/isa/instruction.h"
+
+enum a64_kind {
+	A64_PLAIN,
+	A64_BRANCH,
+	A64_BARRIER, /* ISB, and TSTART: an atom, but no jump */
+	A64_WAIT,    /* WFI, WFE and their timed forms: an atom on some cores */
+	A64_NO_CODE, /* the top half is zero: never an instruction that completes */
+	A64_RECENT,  /* a branch of Armv9.5 or later, which older OpenCSDs take for plain */
+};
+
+struct a64_instruction {
+	enum a64_kind kind;
+	enum ending ending;
+	bool conditional;
+	int32_t displacement; /* of a direct branch, in bytes */
+};
+
+struct a64_instruction a64_classify(const uint8_t bytes[A64_SIZE]);
+
+static inline bool ending_is_direct(enum ending ending)
+{
+	return ending == ENDING_JUMP || ending == ENDING_CALL;
+}

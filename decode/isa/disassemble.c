@@ -1,0 +1,140 @@
+/* Disassembles through Capstone 4 or newer. */
+#include "decode/isa/disassemble.h"
+
+#define CAPSTONE_AARCH64_COMPAT_HEADER /* Capstone 6 renames ARM64 */
+#include <capstone/capstone.h>
+
+#include "decode/isa/instruction.h"
+
+#define T16_SIZE 2
+#define T32_FIRST_WIDE 0xe8 /* the upper byte of a first halfword, from which a second follows */
+
+struct engine {
+	csh handle;
+	cs_insn *decoded; /* NULL until the set is first used */
+	uint64_t next_address;
+};
+
+struct disassembler {
+	struct engine engines[INSTRUCTION_SET_COUNT];
+};
+
+static bool is_thumb(enum instruction_set set)
+{
+	return set == INSTRUCTIONS_T32 || set == INSTRUCTIONS_T32_M;
+}
+
+uint32_t instruction_size(enum instruction_set set, const uint8_t *bytes, size_t size)
+{
+	if (is_thumb(set) && size >= T16_SIZE && bytes[1] < T32_FIRST_WIDE)
+		return T16_SIZE;
+	return size >= A64_SIZE ? A64_SIZE : 0;
+}
+
+struct error *disassembler_open(struct disassembler **disassembler)
+{
+	TRY_ALLOC(*disassembler = calloc(1, sizeof **disassembler));
+	return NULL;
+}
+
+static void stop_engine(struct engine *engine)
+{
+	if (!engine->decoded)
+		return;
+	cs_free(TAKE(engine->decoded), 1);
+	cs_close(&engine->handle);
+}
+
+void disassembler_close(struct disassembler *disassembler)
+{
+	for (size_t i = 0; disassembler && i < INSTRUCTION_SET_COUNT; i++)
+		stop_engine(&disassembler->engines[i]);
+	free(disassembler);
+}
+
+static struct error *start_engine(struct engine *engine, enum instruction_set set)
+{
+	static const struct {
+		cs_arch architecture;
+		cs_mode mode;
+	} kinds[] = {
+		[INSTRUCTIONS_A64] = { CS_ARCH_ARM64, CS_MODE_ARM },
+		[INSTRUCTIONS_A32] = { CS_ARCH_ARM, CS_MODE_ARM },
+		[INSTRUCTIONS_T32] = { CS_ARCH_ARM, CS_MODE_THUMB },
+		[INSTRUCTIONS_T32_M] = { CS_ARCH_ARM, CS_MODE_THUMB | CS_MODE_MCLASS },
+	};
+	cs_err status = cs_open(kinds[set].architecture, kinds[set].mode, &engine->handle);
+
+	if (status != CS_ERR_OK)
+		return error_new("cannot disassemble Arm code: Capstone says: %s",
+				 cs_strerror(status));
+	engine->decoded = cs_malloc(engine->handle);
+	if (engine->decoded)
+		return NULL;
+	cs_close(&engine->handle);
+	return error_no_memory();
+}
+
+static uint32_t encoding_of(enum instruction_set set, const uint8_t *bytes, uint32_t size)
+{
+	if (size == T16_SIZE)
+		return bytes[1] << 8 | bytes[0];
+
+	uint32_t word = instruction_at(bytes);
+
+	return is_thumb(set) ? word << 16 | word >> 16 : word;
+}
+
+/* Capstone 4 shows these as "hint #N", and compilers now put them in most functions. */
+static const char *newer_name(uint32_t a64)
+{
+	static const struct {
+		uint32_t encoding;
+		const char *name;
+	} names[] = {
+		{ 0xd503211f, "pacia1716" }, { 0xd503219f, "autia1716" }, { 0xd503233f, "paciasp" },
+		{ 0xd503237f, "pacibsp" },   { 0xd50323bf, "autiasp" },   { 0xd50323ff, "autibsp" },
+		{ 0xd50320ff, "xpaclri" },   { 0xd503241f, "bti" },       { 0xd503245f, "bti c" },
+		{ 0xd503249f, "bti j" },     { 0xd50324df, "bti jc" },    { 0xd65f0bff, "retaa" },
+		{ 0xd65f0fff, "retab" },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		if (names[i].encoding == a64)
+			return names[i].name;
+	return NULL;
+}
+
+struct error *disassemble(struct disassembler *disassembler, enum instruction_set set,
+			  const uint8_t *bytes, size_t size, uint64_t address,
+			  struct instruction *instruction)
+{
+	struct engine *engine = &disassembler->engines[set];
+	char *text = instruction->text;
+	const size_t room = sizeof instruction->text;
+
+	size = instruction->size = instruction_size(set, bytes, size);
+	instruction->encoding = size ? encoding_of(set, bytes, size) : 0;
+	*text = '\0';
+	if (!size)
+		return NULL;
+	/* Capstone remembers an IT block, and only a new handle forgets one that was left early. */
+	if (is_thumb(set) && address != engine->next_address)
+		stop_engine(engine);
+	if (!engine->decoded)
+		TRY(start_engine(engine, set));
+	engine->next_address = address + size;
+
+	const char *name = set == INSTRUCTIONS_A64 ? newer_name(instruction->encoding) : NULL;
+	const cs_insn *decoded = engine->decoded;
+
+	if (name)
+		snprintf(text, room, "%s", name);
+	else if (cs_disasm_iter(engine->handle, &bytes, &size, &address, engine->decoded))
+		snprintf(text, room, "%s%s%s", decoded->mnemonic, *decoded->op_str ? " " : "",
+			 decoded->op_str);
+	else
+		snprintf(text, room, ".inst 0x%0*x", 2 * (int)instruction->size,
+			 instruction->encoding);
+	return NULL;
+}

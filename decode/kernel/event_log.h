@@ -1,0 +1,41 @@
+/* Each thread's events in the kernel, made from the sideband's samples and switch records. */
+#pragma once
+
+#include "decode/kernel/kernel_event.h"
+#include "decode/kernel/pauses.h"
+#include "decode/kernel/tracepoints.h"
+
+/* By time. */
+struct thread_log {
+	ARRAY(struct kernel_event) events;
+};
+
+struct event_log {
+	const struct recording *recording;
+	const struct pauses *pauses;
+	struct tracepoints tracepoints;
+	bool has[KERNEL_EVENT_KIND_COUNT]; /* such events were recorded, even if none happened */
+	ARRAY(struct thread_log) threads;  /* by index, and then the idle task's */
+	struct thread idle; /* stands for every CPU's, which the sideband does not list */
+};
+
+/* `pauses` must outlive it, and it must not move. */
+MUST_CHECK struct error *event_log_build(struct event_log *log, const struct recording *recording,
+					 const struct pauses *pauses, struct notes *notes);
+
+/* NULL for a stand-in, or if the log was not built. */
+const struct thread_log *event_log_of(const struct event_log *log, const struct thread *thread);
+
+void event_log_free(struct event_log *log);
+
+/* For the parts of the build. */
+
+MUST_CHECK struct error *event_log_add(struct event_log *log, const struct thread *thread,
+				       const struct kernel_event *event);
+
+/* Gives `event` its end and its duration. */
+void event_log_end_event(const struct event_log *log, const struct thread *thread,
+			 struct kernel_event *event, uint64_t end_time);
+
+/* Adds the sleeps, after all samples and before the events are sorted. */
+MUST_CHECK struct error *event_log_add_sleeps(struct event_log *log);

@@ -1,0 +1,166 @@
+/* Makes the sleeps from the switch records, and adds what the scheduler's tracepoints tell. */
+#include "common/partition.h"
+#include "decode/kernel/event_log.h"
+
+/* sched_switch's prev_state: a preempted task has none of these, whatever the kernel's version. */
+#define STATES_NOT_RUNNABLE 0xff
+/* common_flags: in a hard or a soft interrupt. */
+#define FLAGS_IN_INTERRUPT 0x18
+
+static bool is_tracepoint(const struct kernel_event *event, const char *name)
+{
+	return event->kind == KERNEL_EVENT_TRACEPOINT && strcmp(event->name, name) == 0;
+}
+
+static bool read_field(const struct kernel_event *event, const char *name, int64_t *number)
+{
+	return tracepoint_number(event->tracepoint.format, event->sample, name, number);
+}
+
+/* The thread's last sched_switch by the end of `run`. `*next` only moves on. */
+static struct kernel_event *switch_ending(const struct thread_log *own, size_t sampled,
+					  const struct run *run, uint64_t limit, size_t *next)
+{
+	struct kernel_event *found = NULL;
+
+	for (; *next < sampled && own->events.items[*next].time < limit; ++*next) {
+		struct kernel_event *event = &own->events.items[*next];
+
+		if (event->time >= run->start && is_tracepoint(event, "sched:sched_switch"))
+			found = event;
+	}
+	return found;
+}
+
+static enum sleep_kind kind_of(const struct sideband *sideband, const struct run *run,
+			       const struct kernel_event *sched_switch)
+{
+	int64_t state;
+
+	if (sched_switch && read_field(sched_switch, "prev_state", &state))
+		return state & STATES_NOT_RUNNABLE ? SLEEP_BLOCKED : SLEEP_PREEMPTED;
+	if (sideband->tells_preemption)
+		return run->preempted ? SLEEP_PREEMPTED : SLEEP_BLOCKED;
+	return SLEEP_UNTOLD;
+}
+
+static struct error *add_sleeps_of(struct event_log *log, const struct thread *thread)
+{
+	static const char *const names[] = { "off-cpu", "blocked", "preempted" };
+	const struct recording *recording = log->recording;
+	const struct sideband *sideband = &recording->sideband;
+	const struct thread_log *own = &log->threads.items[thread->index];
+	size_t sampled = own->events.count, next = 0;
+
+	for (size_t i = 0; i < thread->runs.count; i++) {
+		const struct run *run = thread_run(sideband, thread, i);
+		bool is_last = i + 1 == thread->runs.count;
+		uint64_t end = is_last ? MIN(thread->end, recording->end)
+				       : thread_run(sideband, thread, i + 1)->start;
+
+		if (end <= run->end || run->end >= thread->end)
+			continue;
+		struct kernel_event *sched_switch = switch_ending(own, sampled, run, end, &next);
+		struct kernel_event sleep = { KERNEL_EVENT_SLEEP, run->cpu, .time = run->end,
+					      .duration = UNKNOWN_TIME };
+
+		if (sched_switch) {
+			sleep.sample = sched_switch->sample;
+			event_log_end_event(log, thread, sched_switch, end);
+		}
+		sleep.sleep.kind = kind_of(sideband, run, sched_switch);
+		sleep.sleep.unfinished = is_last;
+		sleep.name = names[sleep.sleep.kind];
+		event_log_end_event(log, thread, &sleep, end);
+		if (!is_paused(log->pauses, thread, sleep.time))
+			TRY(event_log_add(log, thread, &sleep));
+	}
+	return NULL;
+}
+
+/* The sleep of `thread` that ends first after `time`. Its sleeps are the last of its events. */
+static struct kernel_event *sleep_ended_after(const struct event_log *log,
+					      const struct thread *thread, uint64_t time)
+{
+	const struct thread_log *own = &log->threads.items[thread->index];
+	struct kernel_event *events = own->events.items;
+	size_t at =
+		PARTITION_POINT(i, own->events.count,
+				events[i].kind != KERNEL_EVENT_SLEEP || events[i].end_time < time);
+
+	return at < own->events.count ? &events[at] : NULL;
+}
+
+static void apply_wakeup(struct event_log *log, const struct thread *waker,
+			 struct kernel_event *wakeup)
+{
+	int64_t tid, flags = 0;
+
+	if (!read_field(wakeup, "pid", &tid))
+		return;
+	const struct thread *woken = sideband_thread(&log->recording->sideband, tid, wakeup->time);
+	struct kernel_event *sleep = woken ? sleep_ended_after(log, woken, wakeup->time) : NULL;
+
+	if (!sleep || sleep->time > wakeup->time || sleep->sleep.kind == SLEEP_PREEMPTED)
+		return;
+	/* The wait for a CPU is the woken thread's, so it is no part of the waker's time. */
+	if (!sleep->sleep.unfinished && log->recording->has_times)
+		wakeup->duration = unpaused(log->pauses, woken, wakeup->time, sleep->end_time);
+	if (is_paused(log->pauses, woken, wakeup->time))
+		return;
+	read_field(wakeup, "common_flags", &flags);
+	sleep->sleep.woken_by_interrupt = flags & FLAGS_IN_INTERRUPT || waker->tid == 0;
+	sleep->sleep.waker = sleep->sleep.woken_by_interrupt ? NULL : waker;
+}
+
+static void apply_wakeups_by(struct event_log *log, const struct thread *waker, const char *name)
+{
+	array_for_each (event, &log->threads.items[waker->index].events)
+		if (is_tracepoint(event, name))
+			apply_wakeup(log, waker, event);
+}
+
+static void apply_wakeups(struct event_log *log, const char *name)
+{
+	array_for_each (waker, &log->recording->sideband.threads)
+		apply_wakeups_by(log, *waker, name);
+	apply_wakeups_by(log, &log->idle, name);
+}
+
+static const struct thread *leader_of(const struct thread *thread)
+{
+	return thread->leader ? thread->leader : thread;
+}
+
+/* A kernel thread has no mapping, and nor had any of its ancestors. Parents come first. */
+static void find_programs(const struct sideband *sideband, bool *has_program)
+{
+	array_for_each (mapping, &sideband->mappings)
+		if (mapping->thread)
+			has_program[leader_of(mapping->thread)->index] = true;
+	array_for_each (each, &sideband->threads) {
+		const struct thread *thread = *each;
+
+		has_program[thread->index] |=
+			has_program[leader_of(thread)->index] ||
+			(thread->parent && has_program[thread->parent->index]);
+	}
+}
+
+struct error *event_log_add_sleeps(struct event_log *log)
+{
+	const struct recording *recording = log->recording;
+	AUTO_FREE bool *has_program = calloc(log->threads.count, sizeof *has_program);
+
+	TRY_ALLOC(has_program);
+	log->has[KERNEL_EVENT_SLEEP] = recording->has_times && recording->sideband.runs.count;
+	find_programs(&recording->sideband, has_program);
+	/* Kernel threads sleep nearly always, and where is known only if the kernel was traced. */
+	array_for_each (thread, &recording->sideband.threads)
+		if (has_program[(*thread)->index] || recording->traces_kernel)
+			TRY(add_sleeps_of(log, *thread));
+	/* sched_wakeup may fire on the woken thread's CPU. sched_waking is the waker's own. */
+	apply_wakeups(log, "sched:sched_wakeup");
+	apply_wakeups(log, "sched:sched_waking");
+	return NULL;
+}

@@ -1,0 +1,109 @@
+/*
+ * The format has three lists, each after its length: ranges as "FIRST-LAST:COUNT", single addresses
+ * (which only sampling gives), and branches as "FROM->TO:COUNT". Addresses are file offsets, in
+ * hex.
+ */
+#include "decode/output/export/autofdo.h"
+
+#include <inttypes.h>
+
+#include "common/units.h"
+#include "decode/image/symbols.h"
+#include "decode/profile/execution.h"
+#include "elf/file.h"
+
+/* The tools need line information, so the user's own program is likely the one that has it. */
+static const struct execution *choose(struct code *code, const struct executions *executions)
+{
+	const struct execution *first_elf = NULL;
+
+	array_for_each (execution, executions) {
+		if (image_has_lines(code, execution->image))
+			return execution;
+		if (!first_elf && image_file(code, execution->image).size)
+			first_elf = execution;
+	}
+	return first_elf;
+}
+
+/* Returns the number of lines that it gives, and with no stream only counts. */
+static size_t list_pair(FILE *out, const struct elf_file *elf, uint64_t first, const char *between,
+			uint64_t second, uint64_t count)
+{
+	if (!elf_file_offset_of(elf, first, &first) || !elf_file_offset_of(elf, second, &second))
+		return 0;
+	if (out)
+		fprintf(out, "%" PRIx64 "%s%" PRIx64 ":%" PRIu64 "\n", first, between, second,
+			count);
+	return 1;
+}
+
+static size_t list_ranges(FILE *out, const struct elf_file *elf, const struct execution *execution)
+{
+	size_t lines = 0;
+
+	array_for_each (range, &execution->ranges)
+		lines += list_pair(out, elf, range->start, "-", range->last, range->count);
+	return lines;
+}
+
+static size_t list_branches(FILE *out, const struct elf_file *elf,
+			    const struct execution *execution)
+{
+	size_t lines = 0;
+
+	array_for_each (branch, &execution->branches)
+		lines += list_pair(out, elf, branch->from, "->", branch->to, branch->count);
+	return lines;
+}
+
+/* From either kind of binary, create_gcov makes an empty profile and reports success. */
+static struct error *note_unfit(struct code *code, const struct image *image,
+				const struct elf_file *elf, struct notes *notes)
+{
+	if (!image_has_lines(code, image))
+		return notes_add(notes,
+				 "%s has no line information; give create_gcov a build with -g",
+				 image->name);
+	if (elf_file_section(elf, ".debug_line_str"))
+		return notes_add(
+			notes,
+			"%s has DWARF 5, which create_gcov 0.19 cannot read; for that version, build with -gdwarf-4",
+			image->name);
+	return NULL;
+}
+
+struct error *write_autofdo(FILE *out, const struct feed *feed, const char *binary,
+			    struct notes *notes)
+{
+	AUTO_EXECUTIONS struct executions executions = { 0 };
+	AUTO_CLOSE_ELF struct elf_file elf = { 0 };
+
+	TRY(executions_count(feed, binary, &executions));
+	if (!executions.count)
+		return NULL;
+
+	const struct execution *execution = choose(feed->code, &executions);
+
+	if (!execution)
+		return error_hint(
+			error_new("a profile is of an ELF file, and the code of %s is raw",
+				  executions.items[0].image->name),
+			"pass the program with --image");
+
+	struct image_file file = image_file(feed->code, execution->image);
+
+	TRY(elf_file_open_memory(file.bytes, file.size, execution->image->name, &elf));
+	fprintf(out, "%zu\n", list_ranges(NULL, &elf, execution));
+	list_ranges(out, &elf, execution);
+	fprintf(out, "0\n%zu\n", list_branches(NULL, &elf, execution));
+	list_branches(out, &elf, execution);
+	TRY(note_unfit(feed->code, execution->image, &elf, notes));
+	if (executions.count == 1)
+		return NULL;
+	return notes_add(
+		notes,
+		"the profile is of %s (%s instructions), one of %zu binaries that ran; --binary chooses another",
+		execution->image->name, format_count(execution->instructions).text,
+		executions.count);
+}

@@ -1,0 +1,328 @@
+/*
+ * Draws weighted stacks as SVG, with callers above their callees.
+ *
+ * Each frame is an inner <svg>, which clips its label, and is placed in percent, so the picture
+ * fits any window with no script. Names appear only as escaped text, never in the script.
+ */
+#include "decode/output/export/flamegraph.h"
+
+#include <inttypes.h>
+
+#include "common/text.h"
+#include "common/units.h"
+
+#define PICTURE_WIDTH 1200 /* as an image; in a browser it takes the window's */
+#define HEADER_HEIGHT 78
+#define FOOTER_HEIGHT 16
+#define ROW_HEIGHT 20
+#define LEGEND_STEP 92
+#define MOST_FRAMES 20000 /* more would make zooming slow */
+/* The script reads these from the picture. */
+#define NARROWEST_SHOWN 0.04 /* in percent of the width */
+#define CHARACTER_WIDTH 6.8  /* on average */
+#define LABEL_MARGIN 5
+#define SHORTEST_LABEL 3 /* in characters, with the ellipsis */
+
+__asm__(".pushsection .rodata\n"
+	"flamegraph_style: .incbin \"decode/output/export/flamegraph.css\"\n.byte 0\n"
+	"flamegraph_script: .incbin \"decode/output/export/flamegraph.js\"\n.byte 0\n"
+	".popsection");
+extern const char flamegraph_style[] __attribute__((visibility("hidden")));
+extern const char flamegraph_script[] __attribute__((visibility("hidden")));
+
+enum tint {
+	TINT_PROGRAM,
+	TINT_LIBRARY,
+	TINT_KERNEL,
+	TINT_INLINED,
+	TINT_OTHER,
+	TINT_COUNT,
+};
+
+/* A name picks a colour between the two, so that neighbours differ and a function keeps its own. */
+static const struct {
+	const char *name;
+	uint8_t from[3], to[3];
+} tints[] = {
+	[TINT_PROGRAM] = { "program", { 0xf4, 0x84, 0x5f }, { 0xfb, 0xb0, 0x6b } },
+	[TINT_LIBRARY] = { "library", { 0xf2, 0xc9, 0x4c }, { 0xf7, 0xe3, 0x8a } },
+	[TINT_KERNEL] = { "kernel", { 0x7f, 0xb3, 0xe8 }, { 0xa9, 0xd3, 0xf2 } },
+	[TINT_INLINED] = { "inlined", { 0xf9, 0xc3, 0xb0 }, { 0xfc, 0xdc, 0xc4 } },
+	[TINT_OTHER] = { NULL, { 0xd9, 0xdd, 0xe3 }, { 0xd9, 0xdd, 0xe3 } },
+};
+
+static const struct {
+	const char *title, *unit; /* no unit: a time */
+} weights[] = {
+	[WEIGHT_INSTRUCTIONS] = { "Instructions", "instruction" },
+	[WEIGHT_TIME] = { "Time on a CPU", NULL },
+	[WEIGHT_SLEEP] = { "Time off the CPU", NULL },
+	[WEIGHT_SYSCALLS] = { "System calls", "system call" },
+	[WEIGHT_FAULTS] = { "Page faults", "fault" },
+};
+
+struct graph {
+	FILE *out;
+	const struct weighted_stacks *stacks;
+	const struct summary *summary;
+	enum weight weight;
+	uint64_t least;  /* lighter frames are left out */
+	size_t left_out; /* how many */
+	uint32_t rows;   /* in the first view */
+	bool has_tint[TINT_COUNT];
+};
+
+/* Writes at most so many characters. */
+static void put_start_of_text(FILE *out, const char *text, size_t characters)
+{
+	for (; *text && characters; characters--) {
+		size_t length = printable_length(text);
+		/* U+FFFE and U+FFFF are valid UTF-8, but not XML. */
+		bool barred =
+			length == 3 && !memcmp(text, "\xef\xbf", 2) && (uint8_t)text[2] >= 0xbe;
+
+		if (!length || barred)
+			fprintf(out, "\\x%02x", (uint8_t)*text++);
+		else if (strchr("<>&\"'", *text))
+			fprintf(out, "&#%d;", *text++);
+		else
+			text += (fwrite(text, 1, length, out), length);
+	}
+}
+
+static void put_text(FILE *out, const char *text)
+{
+	put_start_of_text(out, text, SIZE_MAX);
+}
+
+static void put_label(FILE *out, const char *name, double width_percent)
+{
+	double room = (width_percent * PICTURE_WIDTH / 100 - LABEL_MARGIN) / CHARACTER_WIDTH;
+
+	if ((double)strlen(name) <= room) {
+		put_text(out, name);
+	} else if (room >= SHORTEST_LABEL) {
+		put_start_of_text(out, name, (size_t)room - 1);
+		fputs("&#8230;", out);
+	}
+}
+
+static enum tint tint_of(const struct function *function)
+{
+	const struct image *image = function->image;
+
+	if (function->kind == FUNCTION_INLINED)
+		return TINT_INLINED;
+	if (!image)
+		return TINT_OTHER;
+	if (image->is_kernel)
+		return TINT_KERNEL;
+	return strstr(basename(image->name), ".so") || image->name[0] == '[' ? TINT_LIBRARY
+									     : TINT_PROGRAM;
+}
+
+static void put_fill(FILE *out, enum tint tint, const char *name)
+{
+	uint8_t mix = 0;
+
+	while (*name)
+		mix = mix * 31 + (uint8_t)*name++ * 101;
+	fputs(" fill=\"#", out);
+	for (int i = 0; i < 3; i++)
+		fprintf(out, "%02x",
+			tints[tint].from[i] +
+				(tints[tint].to[i] - tints[tint].from[i]) * mix / UINT8_MAX);
+	fputc('"', out);
+}
+
+static double percent(const struct graph *graph, uint64_t weight)
+{
+	return graph->stacks->total ? 100.0 * (double)weight / (double)graph->stacks->total : 100;
+}
+
+static void put_weight(const struct graph *graph, uint64_t weight)
+{
+	const char *unit = weights[graph->weight].unit;
+
+	if (unit)
+		fprintf(graph->out, "%s %s%s", format_count(weight).text, unit, plural(weight));
+	else
+		fputs(format_duration(weight).text, graph->out);
+}
+
+static void put_tooltip(const struct graph *graph, const struct weighted_frame *frame)
+{
+	const struct function *function = frame->function;
+	FILE *out = graph->out;
+
+	fputs("<title>", out); /* the script takes its first line for the name */
+	put_text(out, function->name);
+	fputs(function->kind == FUNCTION_INLINED ? "\ninlined\n" : "\n", out);
+	if (function->image) {
+		put_text(out, function->image->name);
+		fputc('\n', out);
+	}
+	put_weight(graph, frame->total);
+	fprintf(out, " (%.2f%%)", percent(graph, frame->total));
+	if (frame->self && frame->self != frame->total) {
+		fputs(", itself ", out);
+		put_weight(graph, frame->self);
+	}
+	fputs("</title>", out);
+}
+
+static void put_frame(const struct graph *graph, const struct weighted_frame *frame, uint32_t row,
+		      uint64_t start)
+{
+	double width = percent(graph, frame->total);
+	FILE *out = graph->out;
+
+	fprintf(out,
+		"<svg x=\"%.4f%%\" y=\"%u\" width=\"%.4f%%\" height=\"%d\" data-start=\"%" PRIu64
+		"\" data-weight=\"%" PRIu64 "\"%s>",
+		percent(graph, start) * !!start, row * ROW_HEIGHT, width, ROW_HEIGHT - 1, start,
+		frame->total, width < NARROWEST_SHOWN ? " class=\"hidden\"" : "");
+	put_tooltip(graph, frame);
+	fputs("<rect width=\"100%\" height=\"100%\" rx=\"2\"", out);
+	put_fill(out, tint_of(frame->function), frame->function->name);
+	fprintf(out, "/><text x=\"%d\" y=\"14\">", LABEL_MARGIN);
+	put_label(out, frame->function->name, width);
+	fputs("</text></svg>\n", out);
+}
+
+static struct error *put_frames(const struct graph *graph)
+{
+	const struct function all = { .kind = FUNCTION_LABEL, .name = "all" };
+	const struct weighted_frame root = { &all, .total = graph->stacks->total };
+	uint32_t depth = 0;
+
+	array_for_each (frame, &graph->stacks->frames)
+		depth = MAX(depth, frame->depth);
+	AUTO_FREE uint64_t *next_start = calloc(depth + 2, sizeof *next_start); /* by depth */
+
+	TRY_ALLOC(next_start);
+	put_frame(graph, &root, 0, 0);
+	array_for_each (frame, &graph->stacks->frames) {
+		uint64_t start = next_start[frame->depth];
+
+		next_start[frame->depth] += frame->total;
+		next_start[frame->depth + 1] = start;
+		if (frame->total >= graph->least)
+			put_frame(graph, frame, frame->depth + 1, start);
+	}
+	return NULL;
+}
+
+static void measure(struct graph *graph)
+{
+	const struct weighted_stacks *stacks = graph->stacks;
+
+	while (stacks->frames.count - graph->left_out > MOST_FRAMES) {
+		graph->least += graph->least / 2 + 2;
+		graph->left_out = 0;
+		array_for_each (frame, &stacks->frames)
+			graph->left_out += frame->total < graph->least;
+	}
+	array_for_each (frame, &stacks->frames) {
+		if (frame->total < graph->least)
+			continue;
+		graph->has_tint[tint_of(frame->function)] = true;
+		if (percent(graph, frame->total) >= NARROWEST_SHOWN)
+			graph->rows = MAX(graph->rows, frame->depth + 2);
+	}
+}
+
+static void put_title(const struct graph *graph)
+{
+	const char *path = graph->summary->recording->path;
+
+	fprintf(graph->out, "%s: ", weights[graph->weight].title);
+	put_text(graph->out, *basename(path) ? basename(path) : path);
+}
+
+/* How complete the picture is: it may be seen by someone who never saw the account. */
+static void put_subtitle(const struct graph *graph)
+{
+	const struct account *account = graph->summary->account;
+	const char *separator = " (";
+	FILE *out = graph->out;
+
+	put_weight(graph, graph->stacks->total);
+	fprintf(out, " &#183; %s gap%s", account->gaps ? format_count(account->gaps).text : "no",
+		plural(account->gaps));
+	array_for_each (sum, &account->gap_sums) {
+		if (sum == account->gap_sums.items || sum[-1].reason != sum->reason)
+			fprintf(out, "%s%s", separator, gap_reason_name(sum->reason));
+		separator = ", ";
+	}
+	fputs(account->gap_sums.count ? ")" : "", out);
+	if (graph->left_out) {
+		fprintf(out, " &#183; %s frames under ", format_count(graph->left_out).text);
+		put_weight(graph, graph->least);
+		fputs(" are not drawn", out);
+	}
+}
+
+static void put_legend(const struct graph *graph)
+{
+	int x = 0;
+
+	fputs("<svg x=\"99%\" y=\"44\" class=\"legend\">", graph->out);
+	for (int tint = TINT_OTHER - 1; tint >= 0; tint--) {
+		if (!graph->has_tint[tint])
+			continue;
+		x -= LEGEND_STEP;
+		fprintf(graph->out, "<rect x=\"%d\" width=\"12\" height=\"12\" rx=\"2\"", x + 16);
+		put_fill(graph->out, tint, "");
+		fprintf(graph->out, "/><text x=\"%d\" y=\"11\">%s</text>", x + 34,
+			tints[tint].name);
+	}
+	fputs("</svg>\n", graph->out);
+}
+
+static struct error *put_picture(const struct graph *graph)
+{
+	FILE *out = graph->out;
+
+	fprintf(out,
+		"<svg xmlns=\"http://www.w3.org/2000/svg\" id=\"picture\" width=\"%d\" height=\"%u\">\n"
+		"<style>\n%s</style>\n<rect id=\"paper\" width=\"100%%\" height=\"100%%\"/>\n"
+		"<text id=\"title\" x=\"1%%\" y=\"30\">",
+		PICTURE_WIDTH, HEADER_HEIGHT + MAX(graph->rows, 1) * ROW_HEIGHT + FOOTER_HEIGHT,
+		flamegraph_style);
+	put_title(graph);
+	fputs("</text>\n<text id=\"subtitle\" x=\"1%\" y=\"55\">", out);
+	put_subtitle(graph);
+	fputs("</text>\n", out);
+	put_legend(graph);
+	fprintf(out,
+		"<svg id=\"frames\" x=\"1%%\" y=\"%d\" width=\"98%%\" data-row=\"%d\" "
+		"data-footer=\"%d\" data-shown=\"%g\" data-character=\"%g\" "
+		"data-margin=\"%d\" data-shortest=\"%d\">\n",
+		HEADER_HEIGHT, ROW_HEIGHT, FOOTER_HEIGHT, NARROWEST_SHOWN, CHARACTER_WIDTH,
+		LABEL_MARGIN, SHORTEST_LABEL);
+	TRY(put_frames(graph));
+	fprintf(out, "</svg>\n<script><![CDATA[\n%s]]></script>\n</svg>\n", flamegraph_script);
+	return NULL;
+}
+
+struct error *write_flamegraph(FILE *out, const struct weighted_stacks *stacks,
+			       const struct summary *summary,
+			       const struct flamegraph_options *options)
+{
+	struct graph graph = {
+		.out = out, .stacks = stacks, .summary = summary, .weight = options->weight
+	};
+
+	measure(&graph);
+	if (!options->html) {
+		fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n", out);
+		return put_picture(&graph);
+	}
+	fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<title>", out);
+	put_title(&graph);
+	fputs("</title>\n<body style=\"margin: 0\">\n", out);
+	TRY(put_picture(&graph));
+	fputs("</body>\n</html>\n", out);
+	return NULL;
+}

@@ -1,0 +1,130 @@
+/* Writes the tracefile format of geninfo(1): a record for each source file of each binary. */
+#include "decode/output/export/lcov.h"
+
+#include <inttypes.h>
+
+#include "common/text.h"
+#include "common/units.h"
+#include "decode/profile/coverage.h"
+
+struct tally {
+	size_t found, hit;
+};
+
+static void count(struct tally *tally, uint64_t runs)
+{
+	tally->found++;
+	tally->hit += runs != 0;
+}
+
+/* The linkage name, which tells overloads apart: genhtml --demangle-cpp makes it readable. */
+static void write_function(FILE *out, const struct covered *function, struct tally *tally)
+{
+	fprintf(out, "FN:%" PRIu32 ",", function->place.line);
+	print_safely(out, function->function->linkage_name);
+	fprintf(out, "\nFNDA:%" PRIu64 ",", function->count);
+	print_safely(out, function->function->linkage_name);
+	fputc('\n', out);
+	count(tally, function->count);
+}
+
+/* Way 0 falls through and way 1 is taken. `block` numbers the branches of one line. */
+static void write_branch(FILE *out, const struct covered *branch, size_t block, struct tally *tally)
+{
+	const uint64_t ways[] = { branch->count - branch->taken, branch->taken };
+
+	for (size_t way = 0; way < COUNT_OF(ways); way++) {
+		fprintf(out, "BRDA:%" PRIu32 ",%zu,%zu,", branch->place.line, block, way);
+		if (branch->count)
+			fprintf(out, "%" PRIu64 "\n", ways[way]);
+		else
+			fputs("-\n", out);
+		count(tally, ways[way]);
+	}
+}
+
+static void write_line(FILE *out, const struct covered *line, struct tally *tally)
+{
+	fprintf(out, "DA:%" PRIu32 ",%" PRIu64 "\n", line->place.line, line->count);
+	count(tally, line->count);
+}
+
+/* Writes the source file that `first` begins, and returns what follows it. */
+static const struct covered *write_record(FILE *out, const struct covered *first,
+					  const struct covered *end)
+{
+	struct tally functions = { 0 }, branches = { 0 }, lines = { 0 };
+	const struct covered *next = first, *first_of_line = NULL;
+
+	fputs("TN:\nSF:", out);
+	print_safely(out, first->place.file);
+	fputc('\n', out);
+	for (; next < end && strcmp(next->place.file, first->place.file) == 0; next++) {
+		if (next->kind == COVERED_FUNCTION) {
+			write_function(out, next, &functions);
+		} else if (next->kind == COVERED_LINE) {
+			write_line(out, next, &lines);
+		} else {
+			if (!first_of_line || first_of_line->place.line != next->place.line)
+				first_of_line = next;
+			write_branch(out, next, next - first_of_line, &branches);
+		}
+	}
+	fprintf(out, "FNF:%zu\nFNH:%zu\nBRF:%zu\nBRH:%zu\nLF:%zu\nLH:%zu\nend_of_record\n",
+		functions.found, functions.hit, branches.found, branches.hit, lines.found,
+		lines.hit);
+	return next;
+}
+
+static struct error *write_binary(FILE *out, struct code *code, const struct execution *execution)
+{
+	struct coverage coverage = { 0 };
+	struct error *error = coverage_of(code, execution, &coverage);
+
+	for (size_t done = 0; !error && done < coverage.count;)
+		done = write_record(out, coverage.items + done, coverage.items + coverage.count) -
+		       coverage.items;
+	array_free(&coverage);
+	return error;
+}
+
+static struct error *note_incomplete(const struct feed *feed, struct notes *notes)
+{
+	static const char so[] = "so code that shows as not run may have run";
+	struct account *account;
+
+	TRY(flow_account(feed->flow, &account));
+	if (account->gaps)
+		return notes_add(notes, "the coverage is incomplete: the trace has %s gap%s, %s",
+				 format_count(account->gaps).text, plural(account->gaps), so);
+	if (feed->recording->filters.count || feed->recording->is_snapshot_mode)
+		return notes_add(
+			notes,
+			"the coverage is incomplete: only a part of the run was recorded, %s", so);
+	return NULL;
+}
+
+struct error *write_lcov(FILE *out, const struct feed *feed, const char *binary,
+			 struct notes *notes)
+{
+	AUTO_EXECUTIONS struct executions executions = { 0 };
+	const struct image *without_lines = NULL;
+	size_t left_out = 0;
+
+	TRY(executions_count(feed, binary, &executions));
+	array_for_each (execution, &executions) {
+		if (image_has_lines(feed->code, execution->image))
+			TRY(write_binary(out, feed->code, execution));
+		else if (!left_out++)
+			without_lines = execution->image;
+	}
+	if (without_lines && left_out == executions.count)
+		return error_hint(error_new("coverage needs line information, and %s has none",
+					    without_lines->name),
+				  "build it with -g, or pass its debug file with --symfs");
+	if (without_lines)
+		TRY(notes_add(notes, "the coverage leaves out %zu %s with no line information%s %s",
+			      left_out, left_out == 1 ? "binary" : "binaries",
+			      left_out == 1 ? ":" : ", such as", without_lines->name));
+	return executions.count ? note_incomplete(feed, notes) : NULL;
+}

@@ -1,0 +1,91 @@
+/* Writes the trace buffers of an exported snapshot: framed anew where that helps, else copied. */
+#include "common/file.h"
+#include "common/frames.h"
+#include "decode/output/export/snapshot_parts.h"
+
+static bool same_buffer(const struct chunk *a, const struct chunk *b)
+{
+	return a->framing == b->framing &&
+	       (a->framing == FRAMING_NONE ? a->source == b->source : a->sink == b->sink);
+}
+
+/* The format has no word for a trace port's framing, so that is taken off. */
+static struct error *copy_chunk(const struct chunk *chunk, FILE *file)
+{
+	AUTO_FREE uint8_t *input = malloc(READ_SIZE), *frames = malloc(READ_SIZE + FRAME_SIZE);
+	struct port_state port = { 0 };
+
+	TRY_ALLOC(input && frames);
+	for (uint64_t done = 0; done < chunk->size && !ferror(file); done += READ_SIZE) {
+		size_t size = MIN(chunk->size - done, READ_SIZE);
+
+		TRY(file_read_at(chunk->fd, chunk->file, chunk->offset + done, input, size));
+		if (chunk->framing == FRAMING_PORT)
+			fwrite(frames, 1, frames_from_port(&port, input, size, frames), file);
+		else
+			fwrite(input, 1, size, file);
+	}
+	return NULL;
+}
+
+/* Copies `first`, and the later chunks that belong in its buffer. */
+static struct error *copy_buffer(struct snapshot_parts *parts, const struct chunk *first)
+{
+	AUTO_FCLOSE FILE *file = NULL;
+
+	TRY(snapshot_create(parts, &file, BUFFER_FILE, parts->buffer_formats.count));
+	for (const struct chunk *chunk = first; chunk <= array_last(&parts->recording->chunks);
+	     chunk++) {
+		if (!same_buffer(chunk, first))
+			continue;
+		TRY(copy_chunk(chunk, file));
+		if (chunk != first)
+			TRY(notes_add(parts->notes,
+				      "a snapshot cannot mark where one chunk of this "
+				      "trace ends: the flow may be wrong at the joins"));
+	}
+	TRY_ALLOC(array_push(&parts->buffer_formats, first->framing == FRAMING_NONE ? "source_data"
+						     : first->framing == FRAMING_DSTREAM
+							     ? "dstream_coresight"
+							     : "coresight"));
+	return snapshot_finish(&file);
+}
+
+static struct error *copy_buffers(struct snapshot_parts *parts, const struct cpu_list *cpus)
+{
+	const struct recording *recording = parts->recording;
+
+	array_for_each (chunk, &recording->chunks) {
+		bool is_new = false;
+
+		for (size_t i = 0; i < recording->sources.count; i++) {
+			const struct source *source = &recording->sources.items[i];
+
+			if (parts->sources[i].present || !snapshot_takes(recording, cpus, chunk, i))
+				continue;
+			parts->sources[i] = (struct exported_source){ true, source->trace_id,
+								      parts->buffer_formats.count };
+			is_new = true;
+		}
+		if (is_new)
+			TRY(copy_buffer(parts, chunk));
+	}
+	return NULL;
+}
+
+static bool can_reframe(const struct recording *recording)
+{
+	array_for_each (source, &recording->sources)
+		if (source->protocol != PROTOCOL_ETM4 && source->protocol != PROTOCOL_ETE)
+			return false;
+	array_for_each (chunk, &recording->chunks)
+		if (chunk->framing == FRAMING_DSTREAM)
+			return false;
+	return recording->kind != INPUT_SNAPSHOT;
+}
+
+struct error *snapshot_write_trace(struct snapshot_parts *parts, const struct cpu_list *cpus)
+{
+	return can_reframe(parts->recording) ? snapshot_reframe(parts, cpus)
+					     : copy_buffers(parts, cpus);
+}

@@ -1,0 +1,72 @@
+/* The run as slices of time: each thread's calls, events and gaps, and who ran on each CPU. */
+#pragma once
+
+#include "decode/walk/walk.h"
+
+#define TIMELINE_WANTS (WANT_CALLS | WANT_ITEMS | WANT_EVENTS)
+#define DEFAULT_MAX_SLICES 500000
+
+struct timeline_options {
+	uint64_t max_slices;   /* of each list below: past it, the longest are kept */
+	uint32_t max_depth;    /* of calls; 0: any */
+	uint64_t min_duration; /* of calls */
+	struct flow_filter filter;
+};
+
+enum slice_kind {
+	SLICE_CALL,
+	SLICE_EVENT,
+	SLICE_EXCEPTION,
+	SLICE_GAP,
+	SLICE_RUN,
+};
+
+/* Those of one track nest. Times are nanoseconds, or else the thread's instructions. */
+struct slice {
+	uint64_t start, duration;
+	uint64_t order;              /* in which they began: an outer one comes before an inner */
+	const struct thread *thread; /* SLICE_RUN: NULL for one that the filters hide */
+	union {
+		const struct function *function;
+		const struct kernel_event *event;
+		const char *exception; /* its name */
+		const char *cause;     /* of a gap */
+	};
+	union {
+		uint64_t instructions; /* SLICE_CALL */
+		uint64_t address;      /* SLICE_EXCEPTION */
+		enum gap_reason reason;
+	};
+	int cpu;
+	enum slice_kind kind;
+};
+
+/* The longest of all that were offered. While they are gathered, a heap with the least on top. */
+struct slices {
+	ARRAY(struct slice) kept;
+	uint64_t offered;
+};
+
+/* The lists have a bound each, so that many calls cannot crowd out one gap. */
+enum slice_list {
+	LIST_CALLS,
+	LIST_EVENTS,
+	LIST_GAPS,
+	LIST_RUNS,
+	LIST_COUNT,
+};
+
+struct timeline {
+	bool counts_instructions;        /* there are no times */
+	struct slices lists[LIST_COUNT]; /* each by `order` */
+};
+
+/*
+ * Walks to the end, and tells in `notes` what it left out. The walk must want TIMELINE_WANTS, and
+ * outlive the timeline. Call timeline_free() whether this fails or not.
+ */
+MUST_CHECK struct error *timeline_gather(const struct feed *feed, struct walk *walk,
+					 const struct timeline_options *options,
+					 struct timeline *timeline, struct notes *notes);
+
+void timeline_free(struct timeline *timeline);

@@ -1,0 +1,247 @@
+/* Writes calls so that they read like source code. */
+#include "decode/output/view/call_lines.h"
+
+#include <inttypes.h>
+
+#include "common/text.h"
+#include "decode/kernel/syscalls.h"
+#include "decode/output/frames.h"
+#include "decode/output/kernel_events.h"
+#include "decode/output/report/text.h"
+
+#define CALL_LEVELS 32
+#define INSTRUCTIONS_WIDTH 15
+
+static struct error *begin_line(struct call_writer *writer, const char *type,
+				const struct moment *moment, uint64_t time, struct json *json)
+{
+	const struct recording *recording = writer->listing.feed->recording;
+	int trace_id = moment->source == UNKNOWN_ID
+			       ? UNKNOWN_ID
+			       : recording->sources.items[moment->source].trace_id;
+	const struct origin origin = { time, moment->source, trace_id, moment->cpu,
+				       moment->thread };
+
+	return listing_begin_line(&writer->listing, type, &origin, json);
+}
+
+static struct error *json_frame(struct call_writer *writer, const struct moment *moment,
+				bool enters, uint64_t time, enum passage passage)
+{
+	static const char *const entries[] = { "call", "jump", "interrupt", "unwind", "unseen" };
+	static const char *const exits[] = { "return", "jump", "interrupt", "unwind", "unseen" };
+	struct json json;
+
+	TRY(begin_line(writer, enters ? "enter" : "exit", moment, time, &json));
+	json_uint(&json, "depth", moment->depth - 1);
+	json_function(&json, "function", moment->frame.function);
+	json_bool(&json, "inlined", moment->frame.function->kind == FUNCTION_INLINED);
+	json_string(&json, "by", (enters ? entries : exits)[passage]);
+	if (!enters) {
+		json_time(&json, "duration", moment->frame.duration);
+		json_uint(&json, "instructions", moment->frame.instructions);
+	}
+	return listing_end_line(&writer->listing, &json);
+}
+
+static struct error *json_line(struct call_writer *writer, const struct call_line *line)
+{
+	const struct moment *moment = &line->moment;
+	struct json json;
+
+	if (moment->kind == MOMENT_ITEM)
+		return listing_event(&writer->listing, &moment->item);
+	if (line->is_whole_call)
+		TRY(json_frame(writer, moment, true, line->entered_at, line->entered_by));
+	if (moment->kind != MOMENT_EVENT)
+		return json_frame(writer, moment, moment->kind == MOMENT_ENTER, moment->time,
+				  moment->frame.passage);
+	TRY(begin_line(writer, kernel_event_type(moment->event), moment, moment->time, &json));
+	TRY(json_kernel_event(&json, writer->walk, moment));
+	return listing_end_line(&writer->listing, &json);
+}
+
+/* How long it took: without times, in instructions. */
+static void print_length(const struct call_writer *writer, const struct moment *moment)
+{
+	uint64_t duration = moment->kind == MOMENT_EVENT  ? moment->event->duration
+			    : moment->kind == MOMENT_EXIT ? moment->frame.duration
+							  : UNKNOWN_TIME;
+	int width = walk_tells_time(writer->walk) ? DURATION_WIDTH : INSTRUCTIONS_WIDTH;
+	char text[sizeof(struct unit_text) + sizeof " insns"] = "";
+
+	if (duration != UNKNOWN_TIME)
+		strcpy(text, format_duration(duration).text);
+	else if (moment->kind == MOMENT_EXIT && !walk_tells_time(writer->walk))
+		stpcpy(stpcpy(text, format_count(moment->frame.instructions).text), " insns");
+	pad_to(writer->listing.out, strlen(text), width);
+	fputs(text, writer->listing.out);
+	fputs("  ", writer->listing.out);
+}
+
+static void print_entry(FILE *out, const struct function *function, enum passage passage,
+			bool is_whole)
+{
+	static const char *const remarks[] = {
+		[PASSAGE_JUMP] = "tail call",
+		[PASSAGE_INTERRUPT] = "handler",
+		[PASSAGE_UNSEEN] = "already running",
+	};
+	const char *remark = function->kind == FUNCTION_INLINED   ? "inlined"
+			     : function->kind == FUNCTION_UNKNOWN ? NULL
+								  : remarks[passage];
+
+	print_safely(out, function->name);
+	if (function->kind != FUNCTION_UNKNOWN && !strchr(function->name, '('))
+		fputs("()", out);
+	fputs(is_whole ? ";" : " {", out);
+	if (remark)
+		fprintf(out, "  /* %s */", remark);
+}
+
+static struct error *print_item(struct call_writer *writer, const struct moment *moment)
+{
+	const struct item *item = &moment->item;
+	FILE *out = writer->listing.out;
+	struct place place;
+
+	if (item->kind == ITEM_GAP) {
+		gap_print(&item->gap, out);
+		return NULL;
+	}
+	if (item->exception.type == EXCEPTION_CALL && syscall_name(moment->syscall)) {
+		fprintf(out, "-- syscall %s", syscall_name(moment->syscall));
+		return NULL;
+	}
+	TRY(listing_place(&writer->listing, item, item->exception.address, &place));
+	fprintf(out, "-- exception: %s", item->exception.name);
+	if (place.address != UNKNOWN_ADDRESS) {
+		fprintf(out, " at %" PRIx64 "%s", place.address, place.image ? " " : "");
+		place_print_name(&place, out);
+	}
+	return NULL;
+}
+
+static struct error *print_line(struct call_writer *writer, const struct call_line *line)
+{
+	const struct moment *moment = &line->moment;
+	bool is_frame = moment->kind == MOMENT_ENTER || moment->kind == MOMENT_EXIT;
+	FILE *out = writer->listing.out;
+	struct json unused;
+
+	TRY(begin_line(writer, "", moment, line->is_whole_call ? line->entered_at : moment->time,
+		       &unused));
+	print_length(writer, moment);
+	print_indent(out, moment->depth - is_frame, CALL_LEVELS);
+	if (moment->kind == MOMENT_ITEM) {
+		TRY(print_item(writer, moment));
+	} else if (moment->kind == MOMENT_EVENT) {
+		fputs(moment->event->kind == KERNEL_EVENT_SYSCALL ? "-- syscall " : "-- ", out);
+		print_kernel_event(out, moment->event);
+	} else if (moment->kind == MOMENT_ENTER || line->is_whole_call) {
+		print_entry(out, moment->frame.function,
+			    line->is_whole_call ? line->entered_by : moment->frame.passage,
+			    line->is_whole_call);
+	} else {
+		fputs("}  /* ", out);
+		print_safely(out, moment->frame.function->name);
+		fputs(" */", out);
+	}
+	if (moment->kind == MOMENT_EXIT && moment->frame.passage == PASSAGE_UNWIND)
+		fputs("  /* unwound */", out);
+	return listing_end_line(&writer->listing, &unused);
+}
+
+struct error *write_call_line(struct call_writer *writer, const struct call_line *line)
+{
+	return writer->listing.json ? json_line(writer, line) : print_line(writer, line);
+}
+
+/* Where a frame is in the source: in a function with an inlined frame above it, at that call. */
+static struct error *find_line(struct code *code, const struct moment *exit,
+			       struct source_line *line)
+{
+	const struct function *function = exit->frame.function;
+	struct source_place place;
+	uint32_t depth = 0;
+
+	*line = (struct source_line){ 0 };
+	if (!function->image || exit->frame.address == UNKNOWN_ADDRESS)
+		return NULL;
+	TRY(image_source_at(code, function->image, exit->frame.address, &place));
+	for (; function->outer; function = function->outer)
+		depth++;
+	*line = depth < place.inline_count ? place.inlined[depth].called_from : place.at;
+	return NULL;
+}
+
+static void json_backtrace_frame(struct json *json, const struct moment *exit,
+				 struct source_line line)
+{
+	json_begin_object(json, NULL);
+	json_function(json, "function", exit->frame.function);
+	json_bool(json, "inlined", exit->frame.function->kind == FUNCTION_INLINED);
+	if (exit->frame.address == UNKNOWN_ADDRESS)
+		json_null(json, "at");
+	else
+		json_address(json, "at", exit->frame.address);
+	json_string(json, "source_file", line.file);
+	json_id(json, "line", line.file ? (int)line.line : UNKNOWN_ID);
+	json_end_object(json);
+}
+
+static void print_backtrace_frame(FILE *out, size_t number, const struct moment *exit,
+				  struct source_line line)
+{
+	const struct function *function = exit->frame.function;
+
+	fprintf(out, "\n  #%-2zu ", number);
+	print_safely(out, function->name);
+	if (function->kind == FUNCTION_INLINED)
+		fputs(" (inlined)", out);
+	else if (function->symbol && exit->frame.address >= function->address &&
+		 exit->frame.address < function->symbol->end)
+		fprintf(out, "+0x%" PRIx64, exit->frame.address - function->address);
+	if (line.file) {
+		fputs(" at ", out);
+		print_safely(out, base_name(line.file));
+		fprintf(out, ":%u", line.line);
+	} else if (function->kind == FUNCTION_NAMED) {
+		fputs(" in ", out);
+		print_safely(out, base_name(function->image->name));
+	}
+}
+
+struct error *write_backtrace(struct call_writer *writer, const struct backtrace *backtrace)
+{
+	const struct moment *exits = backtrace->exits.items;
+	size_t count = backtrace->exits.count;
+	struct listing *listing = &writer->listing;
+	struct json json;
+
+	if (!count)
+		return NULL;
+	if (listing->json) {
+		TRY(begin_line(writer, "backtrace", exits, exits->time, &json));
+		json_bool(&json, "before_gap", backtrace->is_before_gap);
+		json_begin_array(&json, "frames");
+	} else {
+		fputs(backtrace->is_before_gap ? "last backtrace, before a gap, of "
+					       : "final backtrace of ",
+		      listing->out);
+		print_thread(listing->out, exits->thread);
+		putc(':', listing->out);
+	}
+	for (size_t i = 0; i < count; i++) {
+		struct source_line line;
+
+		TRY(find_line(listing->feed->code, &exits[i], &line));
+		if (listing->json)
+			json_backtrace_frame(&json, &exits[i], line);
+		else
+			print_backtrace_frame(listing->out, i, &exits[i], line);
+	}
+	if (listing->json)
+		json_end_array(&json);
+	return listing_end_line(listing, &json);
+}

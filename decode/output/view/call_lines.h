@@ -1,0 +1,31 @@
+/* The lines of the calls view, as text or JSON. calls.c decides which there are. */
+#pragma once
+
+#include "decode/output/view/listing.h"
+#include "decode/walk/walk.h"
+
+struct call_line {
+	struct moment moment;
+	/* A MOMENT_EXIT with nothing since its MOMENT_ENTER, whose time and passage follow. */
+	bool is_whole_call;
+	enum passage entered_by;
+	uint64_t entered_at;
+	struct step step; /* of a MOMENT_RANGES that is kept: its only one */
+};
+
+struct call_writer {
+	struct listing listing;
+	const struct walk *walk;
+};
+
+MUST_CHECK struct error *write_call_line(struct call_writer *writer, const struct call_line *line);
+
+/* Where a thread was when it was last seen. */
+struct backtrace {
+	ARRAY(struct moment) exits; /* that it was not seen to take, innermost first */
+	bool is_before_gap;         /* it may have run on */
+};
+
+/* Writes nothing for one without frames. */
+MUST_CHECK struct error *write_backtrace(struct call_writer *writer,
+					 const struct backtrace *backtrace);

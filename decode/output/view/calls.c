@@ -1,0 +1,184 @@
+/*
+ * Chooses the lines of the calls view. An entry is held back until something happens inside it, so
+ * that a leaf takes one line, and a stub, an empty inlined frame or a short call takes none.
+ */
+#include "decode/output/view/calls.h"
+
+#include "decode/output/view/endings.h"
+
+struct thread_calls {
+	ARRAY(struct moment) held; /* the innermost entries, not written yet */
+	bool came_through_stub;    /* the last exit was a stub's jump */
+	bool holds_exception;      /* until it is known whether an event says more of it */
+	struct moment exception;
+};
+
+struct calls {
+	const struct calls_options *options;
+	struct call_writer writer;
+	ARRAY(struct thread_calls) threads; /* by index */
+	struct endings endings;
+};
+
+static struct error *put_line(struct calls *calls, const struct call_line *line)
+{
+	return calls->options->last ? endings_add(&calls->endings, line)
+				    : write_call_line(&calls->writer, line);
+}
+
+static struct error *put_moment(struct calls *calls, const struct moment *moment)
+{
+	return put_line(calls, &(struct call_line){ .moment = *moment });
+}
+
+static struct error *release_entries(struct calls *calls, struct thread_calls *thread)
+{
+	array_for_each (entry, &thread->held)
+		TRY(put_moment(calls, entry));
+	thread->held.count = 0;
+	return NULL;
+}
+
+static bool tells_of(const struct moment *next, const struct exception *exception)
+{
+	if (!next || next->kind != MOMENT_EVENT)
+		return false;
+	if (exception->type == EXCEPTION_CALL)
+		return next->event->kind == KERNEL_EVENT_SYSCALL;
+	return next->event->kind == KERNEL_EVENT_FAULT &&
+	       next->event->sample->ip == exception->address;
+}
+
+static struct error *release_exception(struct calls *calls, struct thread_calls *thread,
+				       const struct moment *next)
+{
+	bool is_needed =
+		thread->holds_exception && !tells_of(next, &thread->exception.item.exception);
+
+	thread->holds_exception = false;
+	return is_needed ? put_moment(calls, &thread->exception) : NULL;
+}
+
+static struct error *take_entry(struct calls *calls, struct thread_calls *thread,
+				const struct moment *entry)
+{
+	const struct function *function = entry->frame.function;
+
+	if (!calls->options->min_duration && function->kind != FUNCTION_INLINED)
+		TRY(release_entries(calls, thread));
+	TRY_ALLOC(array_push(&thread->held, *entry));
+	if (thread->came_through_stub)
+		array_last(&thread->held)->frame.passage = PASSAGE_CALL;
+	thread->came_through_stub = false;
+	return NULL;
+}
+
+static bool is_too_short(const struct calls *calls, const struct moment *exit)
+{
+	return calls->options->min_duration &&
+	       (exit->frame.duration == UNKNOWN_TIME ||
+		exit->frame.duration < calls->options->min_duration);
+}
+
+static struct error *take_exit(struct calls *calls, struct thread_calls *thread,
+			       const struct moment *exit)
+{
+	const struct function *function = exit->frame.function;
+	bool is_unseen = exit->frame.passage == PASSAGE_UNSEEN;
+	struct call_line line = { .moment = *exit };
+
+	if (thread->held.count) {
+		const struct moment *entry = array_last(&thread->held);
+		bool is_stub = function->symbol && function->symbol->is_stub &&
+			       exit->frame.passage == PASSAGE_JUMP;
+
+		if (is_stub || function->kind == FUNCTION_INLINED || is_too_short(calls, exit)) {
+			thread->came_through_stub = is_stub && entry->frame.passage == PASSAGE_CALL;
+			thread->held.count--;
+			return NULL;
+		}
+		line = (struct call_line){ *exit, !is_unseen, entry->frame.passage,
+					   .entered_at = entry->time };
+		thread->held.count -= line.is_whole_call;
+		TRY(release_entries(calls, thread));
+	}
+	/* A call that was not seen to end gets no brace. */
+	if (is_unseen && (!calls->options->json || calls->options->last))
+		return NULL;
+	return put_line(calls, &line);
+}
+
+static struct error *take_other(struct calls *calls, struct thread_calls *thread,
+				const struct moment *moment)
+{
+	bool is_exception = moment->kind == MOMENT_ITEM && moment->item.kind == ITEM_EXCEPTION;
+
+	if (is_exception && calls->options->min_duration)
+		return NULL;
+	TRY(release_entries(calls, thread));
+	if (!is_exception || calls->options->json)
+		return put_moment(calls, moment);
+	thread->exception = *moment;
+	thread->holds_exception = true;
+	return NULL;
+}
+
+static struct error *take_moment(struct calls *calls, const struct moment *moment)
+{
+	if (moment->kind == MOMENT_ITEM && !item_breaks_flow(&moment->item))
+		return NULL;
+	TRY_ALLOC(array_extend(&calls->threads, moment->thread->index + 1));
+	struct thread_calls *thread = &calls->threads.items[moment->thread->index];
+
+	if (calls->options->last)
+		TRY(endings_note(&calls->endings, moment));
+	TRY(release_exception(calls, thread, moment));
+	if (moment->kind == MOMENT_ENTER)
+		return take_entry(calls, thread, moment);
+	return moment->kind == MOMENT_EXIT ? take_exit(calls, thread, moment)
+					   : take_other(calls, thread, moment);
+}
+
+static struct error *write_endings(struct calls *calls)
+{
+	endings_sort(&calls->endings);
+	array_for_each (ending, &calls->endings.threads) {
+		if (ending > calls->endings.threads.items && !calls->options->json)
+			putc('\n', calls->writer.listing.out);
+		for (size_t i = 0; i < ending->ring.count; i++)
+			TRY(write_call_line(&calls->writer, ending_line(ending, i)));
+		TRY(write_backtrace(&calls->writer, &ending->backtrace));
+	}
+	return NULL;
+}
+
+static struct error *take_moments(struct calls *calls, struct walk *walk)
+{
+	const struct moment *moment;
+
+	TRY(walk_next(walk, &moment));
+	while (moment) {
+		TRY(take_moment(calls, moment));
+		TRY(walk_next(walk, &moment));
+	}
+	array_for_each (thread, &calls->threads)
+		TRY(release_exception(calls, thread, NULL));
+	return calls->options->last ? write_endings(calls) : NULL;
+}
+
+struct error *write_calls(FILE *out, struct walk *walk, const struct calls_options *options)
+{
+	struct calls calls = { options, .writer.walk = walk, .endings.limit = options->last };
+	struct error *error =
+		listing_open(&calls.writer.listing, walk_input(walk), options->json, out);
+
+	if (!error && options->min_duration)
+		error = walk_require_times(walk);
+	if (!error)
+		error = take_moments(&calls, walk);
+	array_for_each (thread, &calls.threads)
+		array_free(&thread->held);
+	endings_free(&calls.endings);
+	array_free(&calls.threads);
+	return listing_close(&calls.writer.listing, error);
+}

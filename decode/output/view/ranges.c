@@ -1,0 +1,76 @@
+/* The ranges view: each run of instructions, with the exceptions and gaps between them. */
+#include <inttypes.h>
+
+#include "decode/output/view/listing.h"
+#include "decode/output/view/views.h"
+
+static void describe(const struct listing *listing, const struct block *block,
+		     const struct place *start, FILE *out)
+{
+	static const char *const isas[] = {
+		[ISA_A64] = "A64", [ISA_A32] = "A32", [ISA_T32] = "T32", [ISA_OTHER] = NULL
+	};
+	uint64_t end = start->address + block->size;
+	int width = listing->address_width;
+
+	if (listing->json) {
+		struct json json = json_members(out);
+
+		json_address(&json, "start", start->address);
+		json_address(&json, "end", end);
+		json_uint(&json, "insns", block->insns);
+		json_string(&json, "isa", isas[block->isa]);
+		place_json(start, &json, "");
+		json_end_object(&json);
+		return;
+	}
+	fprintf(out, "%*" PRIx64 "..%-*" PRIx64 " %4" PRIu32 "  ", width, start->address, width,
+		end, block->insns);
+	place_print_name(start, out);
+	place_print_file(start, out);
+	fputc('\n', out);
+}
+
+static struct error *make_text(struct listing *listing, struct step step,
+			       const struct cached_text **text)
+{
+	struct place start;
+
+	TRY(place_find(listing->feed->code, listing->tables.mappings[step.mapping],
+		       listing_step_address(listing, step), &start));
+	describe(listing, &listing->blocks[step_block(step)], &start, listing->cache.draft);
+	return text_cache_keep(&listing->cache, step_block(step), step.mapping, 0, text);
+}
+
+static struct error *list_ranges(void *context, const struct item *item)
+{
+	struct listing *listing = context;
+	const struct origin origin = origin_of(item);
+	const struct piece head = listing_head(listing, "range", &origin);
+	const struct step *step = item->ranges.steps, *end = step + item->ranges.count;
+
+	while (step < end) {
+		const struct step *stop = step + MIN(end - step, LINES_AT_ONCE);
+		const struct cached_text *text = NULL;
+		struct piece pieces[LINES_AT_ONCE];
+		size_t count = 0, size = 0;
+
+		for (; step < stop && (text = listing_step_text(listing, *step)); step++) {
+			pieces[count] = text_part(text, 0);
+			size += pieces[count++].size;
+		}
+		TRY(line_buffer_add_lines(&listing->buffer, head, pieces, count, 1, size));
+		if (!text)
+			TRY(make_text(listing, *step, &text));
+	}
+	return NULL;
+}
+
+struct error *ranges_view(const struct feed *feed, const struct view_options *options, FILE *out)
+{
+	struct listing listing;
+	struct error *error = listing_open(&listing, feed, options->json, out);
+
+	return listing_close(&listing,
+			     error ? error : listing_each_batch(&listing, list_ranges, &listing));
+}

@@ -1,0 +1,120 @@
+/* Cuts each block where its function changes, and sums it up in a key. */
+#include "decode/stack/block_table.h"
+
+#include "decode/isa/disassemble.h"
+#include "decode/stack/idioms.h"
+
+struct error *block_table_cover(struct block_table *table, size_t block_count)
+{
+	if (likely(block_count <= table->learnt.count))
+		return NULL;
+	TRY_ALLOC(array_extend(&table->exits, 2 * block_count));
+	TRY_ALLOC(array_extend(&table->learnt, block_count));
+	return NULL;
+}
+
+uint32_t block_instruction_size(const struct region *region, const struct block *block,
+				uint64_t offset)
+{
+	if (block->isa != ISA_T32 || offset >= region->size)
+		return A64_SIZE;
+	return instruction_size(INSTRUCTIONS_T32, region->bytes + offset, region->size - offset);
+}
+
+static struct error *cut_pieces(struct block_table *table, struct functions *functions,
+				const struct block *block)
+{
+	const struct region *region = functions->regions[block->region];
+	size_t first = table->pieces.count;
+	uint64_t offset = block->offset;
+	uint32_t left = block->insns;
+
+	do {
+		struct piece piece = { 0 };
+		uint64_t span, start = offset;
+
+		TRY(functions_spot(functions, place_in(block->region, offset), &piece.spot, &span));
+		for (; left && (offset - start < span || offset >= region->size); left--) {
+			offset += block_instruction_size(region, block, offset);
+			piece.instructions++;
+		}
+		if (table->pieces.count > first &&
+		    array_last(&table->pieces)->spot.function == piece.spot.function)
+			array_last(&table->pieces)->instructions += piece.instructions;
+		else
+			TRY_ALLOC(array_push(&table->pieces, piece));
+	} while (left);
+	return NULL;
+}
+
+static enum leaving leaving_when_taken(const struct functions *functions, const struct block *block)
+{
+	switch ((enum ending)block->ending) {
+	case ENDING_JUMP:
+		return LEAVING_JUMP;
+	case ENDING_INDIRECT_JUMP:
+		return block->isa == ISA_A64 && jumps_to_link_register(functions,
+								       block_end(block) - A64_SIZE)
+			       ? LEAVING_RETURN
+			       : LEAVING_INDIRECT_JUMP;
+	case ENDING_CALL:
+	case ENDING_INDIRECT_CALL:
+		return LEAVING_CALL;
+	case ENDING_RETURN:
+		return LEAVING_RETURN;
+	case ENDING_EXCEPTION_RETURN:
+		return LEAVING_EXCEPTION_RETURN;
+	default:
+		return LEAVING_ONWARD;
+	}
+}
+
+static uint32_t key_of(const struct function *function, enum leaving leaving)
+{
+	uint32_t area = function_area(function) << ACTION_BITS;
+
+	if (leaving == LEAVING_EXCEPTION_RETURN || function->role == ROLE_SWAPS_STACK)
+		return ACTION_SLOW;
+	if (leaving == LEAVING_CALL)
+		return area | ACTION_CALL;
+	return area | (leaving == LEAVING_RETURN ? ACTION_RETURN : ACTION_NONE);
+}
+
+static struct error *learn_block(struct block_table *table, struct functions *functions,
+				 uint32_t index)
+{
+	const struct block *block = &table->blocks[index];
+	struct learnt_block *learnt = &table->learnt.items[index];
+	struct exit_entry *exits = &table->exits.items[2 * (size_t)index];
+
+	learnt->first_piece = table->pieces.count;
+	TRY(cut_pieces(table, functions, block));
+	learnt->piece_count = table->pieces.count - learnt->first_piece;
+	learnt->taken = leaving_when_taken(functions, block);
+	for (int taken = 0; taken < 2; taken++) {
+		const struct function *function = array_last(&table->pieces)->spot.function;
+		uint32_t key = learnt->piece_count == 1
+				       ? key_of(function, taken ? learnt->taken : LEAVING_ONWARD)
+				       : ACTION_SLOW;
+
+		exits[taken] = (struct exit_entry){ (uint64_t)block->insns << 32 | 1, key,
+						    key | ACTION_NONE };
+	}
+	return NULL;
+}
+
+struct error *block_table_learn(struct block_table *table, struct functions *functions,
+				const struct step *steps, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (unlikely(!table->exits.items[steps[i].exit].advance))
+			TRY(learn_block(table, functions, step_block(steps[i])));
+	return NULL;
+}
+
+void block_table_free(struct block_table *table)
+{
+	array_free(&table->exits);
+	array_free(&table->learnt);
+	array_free(&table->pieces);
+}

@@ -1,0 +1,80 @@
+/* What the stacks need to know of each block of the flow, learnt when it first runs. */
+#pragma once
+
+#include "decode/flow/item.h"
+#include "decode/stack/functions.h"
+
+/* How the last instruction that a thread ran was left. */
+enum leaving {
+	LEAVING_UNSEEN, /* it has run none since the start or a gap */
+	LEAVING_ONWARD, /* to the next instruction */
+	LEAVING_JUMP,
+	LEAVING_INDIRECT_JUMP,
+	LEAVING_CALL,
+	LEAVING_RETURN,
+	LEAVING_EXCEPTION,
+	LEAVING_EXCEPTION_RETURN,
+};
+
+/* A key is a function's area times four, plus one of these. */
+enum action {
+	ACTION_SLOW, /* its key is 0: it spans functions, or leaves in a rare way */
+	ACTION_RETURN,
+	ACTION_CALL,
+	ACTION_NONE,
+};
+
+#define ACTION_BITS 2
+
+static inline uint32_t function_area(const struct function *function)
+{
+	return function->index + 1;
+}
+
+/* All that the hot loop reads for a range. It is zero until the block is learnt. */
+struct exit_entry {
+	uint64_t advance; /* its instructions in the upper half, and one step in the lower */
+	/* The stack stays as it is from one step to the next if `key` equals the next `plain_key`.
+	 */
+	uint32_t key, plain_key;
+};
+
+/* The part of a block that lies in one function. */
+struct piece {
+	struct spot spot;
+	uint32_t instructions;
+};
+
+struct learnt_block {
+	uint32_t first_piece, piece_count;
+	enum leaving taken; /* how it is left when its branch is taken */
+};
+
+struct block_table {
+	const struct block *blocks;
+	ARRAY(struct exit_entry) exits;    /* by step.exit */
+	ARRAY(struct learnt_block) learnt; /* by block */
+	ARRAY(struct piece) pieces;
+};
+
+static inline uint64_t block_start(const struct block *block)
+{
+	return place_in(block->region, block->offset);
+}
+
+static inline uint64_t block_end(const struct block *block)
+{
+	return block_start(block) + block->size;
+}
+
+/* The size of the instruction at `offset` in the region of `block`. */
+uint32_t block_instruction_size(const struct region *region, const struct block *block,
+				uint64_t offset);
+
+/* Makes room for `block_count` blocks. */
+MUST_CHECK struct error *block_table_cover(struct block_table *table, size_t block_count);
+
+MUST_CHECK struct error *block_table_learn(struct block_table *table, struct functions *functions,
+					   const struct step *steps, size_t count);
+
+void block_table_free(struct block_table *table);

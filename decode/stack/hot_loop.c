@@ -1,0 +1,104 @@
+/* Most ranges leave the stack alone, and most of the rest are calls and returns seen before. */
+#include "decode/stack/hot_loop.h"
+
+/*
+ * Whether a range changes the stack is as hard to predict as the traced program, so there is no
+ * branch: every step is written down as a turn, and kept only if it is one.
+ */
+bool find_turns(struct batch *batch, const struct exit_entry *exits, size_t count)
+{
+	const struct step *steps = batch->steps;
+	struct turn *turns = batch->turns.items;
+	uint32_t last_key = ACTION_SLOW;
+	uint64_t sum = 0;
+	size_t found = 0;
+
+#pragma GCC unroll 8
+	for (size_t i = 0; i < count; i++) {
+		const struct exit_entry *entry = &exits[steps[i].exit];
+
+		turns[found].sum = sum;
+		found += last_key != entry->plain_key;
+		sum += entry->advance;
+		last_key = entry->key;
+	}
+	turns[found].sum = sum;
+	batch->turns.count = found;
+	return turn_step(&turns[found]) == count;
+}
+
+static inline enum action action_before(const struct turn *turn, const struct step *steps,
+					const struct exit_entry *exits)
+{
+	return exits[steps[turn_step(turn) - 1].exit].key & ACTION_NONE;
+}
+
+static inline __attribute__((always_inline)) void
+take_turns(struct batch *batch, struct stack *stack, const struct block_table *table,
+	   struct known_call *known_calls, bool is_timed)
+{
+	const struct exit_entry *exits = table->exits.items;
+	const struct block *blocks = table->blocks;
+	struct node *nodes = stack->store->tree.nodes.items;
+	struct frame *top = array_last(&stack->frames);
+	const struct frame *last =
+		stack->frames.items + MIN(stack->frames.capacity, MAX_FRAMES) - 1;
+	const struct turn *turn = batch->turns.items + batch->next_turn;
+	const struct turn *end = batch->turns.items + batch->turns.count;
+	/* A copy, which the stores below cannot be taken to change. */
+	struct batch now = *batch;
+
+	for (enum action next = action_before(turn, now.steps, exits); turn < end; turn++) {
+		const struct step *to = &now.steps[turn_step(turn)];
+		const uint32_t area = exits[to->exit].key >> ACTION_BITS, block = step_block(*to);
+		const enum action action = next;
+		struct node *node;
+
+		/* Read a turn ahead, so that a wrong guess of the branch below is found out early.
+		 */
+		next = action_before(turn + 1, now.steps, exits);
+		if (action == ACTION_RETURN) {
+			if (unlikely(top->return_place != block_start(&blocks[block]) ||
+				     top[-1].area != area))
+				break;
+			node = &nodes[(--top)->node];
+		} else {
+			/* A jump to another function is a call from the frame below. */
+			const uint32_t caller =
+				likely(action == ACTION_CALL) ? top->node : top[-1].node;
+			const struct known_call *call = known_call_slot(known_calls, caller, block);
+
+			if (unlikely(call->caller != caller || call->block != block || top >= last))
+				break;
+			if (likely(action == ACTION_CALL))
+				(++top)->return_place = block_end(&blocks[step_block(to[-1])]);
+			else if (action == ACTION_SLOW || stack->store->functions.inlines)
+				break;
+			top->node = call->callee;
+			top->area = area;
+			node = &nodes[call->callee];
+			node->calls++;
+		}
+		now.done += turn_instructions(turn);
+		node->instructions += turn_instructions(turn);
+		if (is_timed) {
+			const uint64_t time_done = batch_time_at(&now, now.done);
+
+			node->time += time_done - now.time_done;
+			now.time_done = time_done;
+		}
+	}
+	batch->next_turn = turn - batch->turns.items;
+	batch->done = now.done;
+	batch->time_done = now.time_done;
+	stack->frames.count = top - stack->frames.items + 1;
+}
+
+void take_plain_turns(struct batch *batch, struct stack *stack, const struct block_table *table,
+		      struct known_call *known_calls)
+{
+	if (batch->time_per_instruction > 0)
+		take_turns(batch, stack, table, known_calls, true);
+	else
+		take_turns(batch, stack, table, known_calls, false);
+}
