@@ -18,9 +18,9 @@ struct cstrace {
 	struct notes notes;
 	bool is_over;
 
-	const struct moment *moment;   /* the current item's, or NULL */
-	size_t next_step;              /* of its ranges */
-	const struct mapping *mapping; /* of the current range, or NULL */
+	const struct walk_event *moment; /* the current item's, or NULL */
+	size_t next_range;               /* of its ranges */
+	const struct mapping *mapping;   /* of the current range, or NULL */
 	struct cstrace_item item;
 	struct stack_path path;
 	ARRAY(const char *) names;
@@ -69,7 +69,7 @@ static unsigned wants_of(uint64_t kinds)
 {
 	return (kinds & CSTRACE_RANGE ? WANT_RANGES : 0) |
 	       (kinds & (CSTRACE_GAP | CSTRACE_EXCEPTION) ? WANT_ITEMS : 0) |
-	       (kinds & CSTRACE_EVENT ? WANT_EVENTS : 0) |
+	       (kinds & CSTRACE_EVENT ? WANT_KERNEL : 0) |
 	       (kinds & (CSTRACE_ENTER | CSTRACE_EXIT) ? WANT_CALLS : 0);
 }
 
@@ -132,10 +132,10 @@ void cstrace_close(struct cstrace *trace)
 
 static void describe_range(struct cstrace *trace, struct cstrace_item *item)
 {
-	struct step step = trace->moment->item.ranges.steps[trace->next_step++];
-	const struct block *block = &flow_blocks(trace->flow)[step_block(step)];
+	struct range range = trace->moment->item.ranges.items[trace->next_range++];
+	const struct block *block = &flow_blocks(trace->flow)[range_block(range)];
 
-	trace->mapping = code_tables(trace->code).mappings[step.mapping];
+	trace->mapping = code_tables(trace->code).mappings[range.mapping];
 	item->kind = CSTRACE_RANGE;
 	item->address = trace->mapping->start + block->offset;
 	item->end = item->address + block->size;
@@ -176,7 +176,7 @@ static void describe_event(const struct kernel_event *event, struct cstrace_item
 /* Leaves the item's kind 0 for a moment that has no public form. */
 static void describe(struct cstrace *trace)
 {
-	const struct moment *moment = trace->moment;
+	const struct walk_event *moment = trace->moment;
 	struct cstrace_item *item = &trace->item;
 
 	trace->mapping = NULL;
@@ -190,16 +190,16 @@ static void describe(struct cstrace *trace)
 		.address = CSTRACE_UNKNOWN,
 		.end = CSTRACE_UNKNOWN,
 	};
-	if (moment->kind == MOMENT_RANGES) {
+	if (moment->kind == WALK_RANGES) {
 		describe_range(trace, item);
-	} else if (moment->kind == MOMENT_ITEM) {
+	} else if (moment->kind == WALK_ITEM) {
 		describe_flow_item(&moment->item, item);
-	} else if (moment->kind == MOMENT_EVENT) {
+	} else if (moment->kind == WALK_KERNEL) {
 		describe_event(moment->event, item);
 	} else {
-		item->kind = moment->kind == MOMENT_ENTER ? CSTRACE_ENTER : CSTRACE_EXIT;
+		item->kind = moment->kind == WALK_ENTER ? CSTRACE_ENTER : CSTRACE_EXIT;
 		item->name = moment->frame.function->name;
-		if (moment->kind == MOMENT_EXIT) {
+		if (moment->kind == WALK_EXIT) {
 			item->duration = moment->frame.duration;
 			item->instructions = moment->frame.instructions;
 		}
@@ -217,17 +217,17 @@ static struct error *finish(struct cstrace *trace)
 	return walk_take_notes(trace->walk, &trace->notes);
 }
 
-static bool has_more_steps(const struct cstrace *trace)
+static bool has_more_ranges(const struct cstrace *trace)
 {
-	return trace->moment && trace->moment->kind == MOMENT_RANGES &&
-	       trace->next_step < trace->moment->item.ranges.count;
+	return trace->moment && trace->moment->kind == WALK_RANGES &&
+	       trace->next_range < trace->moment->item.ranges.count;
 }
 
 static struct error *advance(struct cstrace *trace)
 {
 	while (!trace->is_over) {
-		if (!has_more_steps(trace)) {
-			trace->next_step = 0;
+		if (!has_more_ranges(trace)) {
+			trace->next_range = 0;
 			trace->moment = NULL;
 			TRY(walk_next(trace->walk, &trace->moment));
 			if (!trace->moment)
@@ -277,7 +277,7 @@ struct cstrace_error *cstrace_stack(struct cstrace *trace, const char *const **n
 
 static const struct mapping *mapping_at(const struct cstrace *trace, uint64_t address)
 {
-	const struct moment *moment = trace->moment;
+	const struct walk_event *moment = trace->moment;
 	const struct mapping *mapping = trace->mapping;
 	bool is_in_sideband = moment->thread->index < trace->recording->sideband.threads.count;
 	uint64_t until;

@@ -95,7 +95,7 @@ static struct error *add_up(struct host *host, const struct settings *settings,
 		TRY(host_start_flow(host, false));
 		return profile_lines(&host->feed, &result->lines);
 	default:
-		TRY(host_start_walk(host, WANT_EVENTS, true));
+		TRY(host_start_walk(host, WANT_KERNEL, true));
 		return sum_events(host->walk, kinds[settings->view], &result->events);
 	}
 }

@@ -38,21 +38,21 @@ struct block {
 	bool conditional;  /* the last instruction is a conditional branch */
 };
 
-/* One execution of a block: a range. */
-struct step {
+/* One execution of a block. */
+struct range {
 	uint32_t exit;    /* the block's index times two, plus one if its branch was taken */
 	uint32_t mapping; /* its index */
 };
 
-static inline uint32_t step_block(struct step step)
+static inline uint32_t range_block(struct range range)
 {
-	return step.exit >> 1;
+	return range.exit >> 1;
 }
 
 /* Never true of ENDING_NONE. */
-static inline bool step_taken(struct step step)
+static inline bool range_taken(struct range range)
 {
-	return step.exit & 1;
+	return range.exit & 1;
 }
 
 enum gap_reason {
@@ -146,7 +146,7 @@ struct item {
 	bool selected; /* it passes the filters */
 	union {
 		struct {
-			const struct step *steps;
+			const struct range *items;
 			size_t count;   /* at least 1 */
 			uint64_t insns; /* in all of them */
 		} ranges;

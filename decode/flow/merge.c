@@ -183,7 +183,7 @@ struct error *merge_next(struct merge *merge, struct merged *merged)
 	entry->item.trace_id = source->trace_id;
 	entry->item.cpu = source->cpu;
 	if (entry->item.kind == ITEM_RANGES)
-		entry->item.ranges.steps = lane->piece->steps.items + entry->first_step;
+		entry->item.ranges.items = lane->piece->ranges.items + entry->first_range;
 	if (!decoding_has_times(merge->decoding))
 		entry->item.time = entry->item.end_time = UNKNOWN_TIME;
 	merge->position = MAX(merge->position, entry->position);

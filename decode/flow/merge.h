@@ -21,7 +21,7 @@ struct merge {
 };
 
 struct merged {
-	struct entry *entry; /* NULL after the last. Its item has its steps, source and times */
+	struct entry *entry; /* NULL after the last. Its item has its ranges, source and times */
 	const struct chunk *chunk;
 	uint64_t time; /* by which it is ordered; a sideband time if decoding_has_times() */
 };

@@ -295,7 +295,7 @@ static void json_fields(struct json *json, const struct kernel_event *event)
 }
 
 struct error *json_kernel_event(struct json *json, const struct walk *walk,
-				const struct moment *moment)
+				const struct walk_event *moment)
 {
 	const struct kernel_event *event = moment->event;
 

@@ -153,11 +153,11 @@ static bool belongs(const struct kernel_event *event, enum kernel_event_kind kin
 static struct error *gather(struct gatherer *gatherer, struct walk *walk)
 {
 	enum kernel_event_kind kind = gatherer->sums->kind;
-	const struct moment *moment;
+	const struct walk_event *moment;
 
 	do {
 		TRY(walk_next(walk, &moment));
-		if (moment && moment->kind == MOMENT_EVENT && belongs(moment->event, kind))
+		if (moment && moment->kind == WALK_KERNEL && belongs(moment->event, kind))
 			TRY_ALLOC(array_push(&gatherer->events,
 					     (struct placed_event){ moment->event, moment->thread,
 								    moment->stack }));

@@ -16,7 +16,7 @@ struct counter {
 	const struct feed *feed;
 	const struct block *blocks;
 	struct code_tables tables;
-	ARRAY(uint64_t) exits; /* by step.exit */
+	ARRAY(uint64_t) exits; /* by range.exit */
 	struct map branches;   /* by the two blocks */
 	ARRAY(struct trail) trails;
 };
@@ -31,24 +31,24 @@ static void free_counter(struct counter *counter)
 static struct error *count_ranges(struct counter *counter, const struct item *item,
 				  struct trail *trail)
 {
-	const struct step *steps = item->ranges.steps;
-	uint64_t first = counter->tables.mappings[steps->mapping]->start +
-			 counter->blocks[step_block(*steps)].offset;
+	const struct range *ranges = item->ranges.items;
+	uint64_t first = counter->tables.mappings[ranges->mapping]->start +
+			 counter->blocks[range_block(*ranges)].offset;
 	bool branched = trail->branched && (!trail->interrupted || trail->resumes_at == first);
 	uint32_t from = trail->block;
 
 	TRY_ALLOC(array_extend(&counter->exits, 2 * flow_block_count(counter->feed->flow)));
 	for (size_t i = 0; i < item->ranges.count; i++) {
-		counter->exits.items[steps[i].exit]++;
+		counter->exits.items[ranges[i].exit]++;
 		if (branched) {
 			struct map_entry *branch =
-				map_add(&counter->branches, map_key(from, step_block(steps[i])));
+				map_add(&counter->branches, map_key(from, range_block(ranges[i])));
 
 			TRY_ALLOC(branch);
 			branch->value++;
 		}
-		branched = step_taken(steps[i]);
-		from = step_block(steps[i]);
+		branched = range_taken(ranges[i]);
+		from = range_block(ranges[i]);
 	}
 	*trail = (struct trail){ .branched = branched, .block = from };
 	return NULL;

@@ -70,7 +70,7 @@ static struct error *count_blocks(const struct feed *feed, struct block_counts *
 			continue;
 		TRY_ALLOC(array_extend(counts, flow_block_count(feed->flow)) && counts->items);
 		for (size_t i = 0; i < item->ranges.count; i++)
-			counts->items[step_block(item->ranges.steps[i])]++;
+			counts->items[range_block(item->ranges.items[i])]++;
 	}
 }
 

@@ -144,7 +144,7 @@ struct error *profile_trees(struct walk *walk, const char *function, struct prof
 	const struct call_tree *tree = walk_tree(walk);
 	CLEANUP(stack_merger_free) struct stack_merger merger = { .source = tree };
 	CLEANUP(free_focus) struct focus focus = { function, .tree = &merger.merged };
-	const struct moment *moment;
+	const struct walk_event *moment;
 
 	do
 		TRY(walk_next(walk, &moment));

@@ -42,7 +42,7 @@ struct error *flatten_tree(struct call_tree *tree, enum sibling_order order,
 
 unsigned weight_wants(enum weight weight)
 {
-	return weight == WEIGHT_INSTRUCTIONS || weight == WEIGHT_TIME ? 0 : WANT_EVENTS;
+	return weight == WEIGHT_INSTRUCTIONS || weight == WEIGHT_TIME ? 0 : WANT_KERNEL;
 }
 
 static struct error *require_weight(const struct walk *walk, enum weight weight)
@@ -84,7 +84,7 @@ struct error *weigh_stacks(struct walk *walk, enum weight weight, struct weighte
 	const struct call_tree *tree = walk_tree(walk);
 	CLEANUP(free_event_weights) struct event_weights events = { 0 };
 	CLEANUP(stack_merger_free) struct stack_merger merger = { .source = tree };
-	const struct moment *moment;
+	const struct walk_event *moment;
 
 	*stacks = (struct weighted_stacks){ 0 };
 	TRY(require_weight(walk, weight));
@@ -92,7 +92,7 @@ struct error *weigh_stacks(struct walk *walk, enum weight weight, struct weighte
 	do {
 		TRY(walk_next(walk, &moment));
 		TRY_ALLOC(array_extend(&events.by_node, tree->nodes.count));
-		if (moment && moment->kind == MOMENT_EVENT)
+		if (moment && moment->kind == WALK_KERNEL)
 			events.by_node.items[moment->stack] +=
 				weight_of_event(moment->event, weight);
 	} while (moment);

@@ -104,11 +104,11 @@ static struct error *learn_block(struct block_table *table, struct functions *fu
 }
 
 struct error *block_table_learn(struct block_table *table, struct functions *functions,
-				const struct step *steps, size_t count)
+				const struct range *ranges, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
-		if (unlikely(!table->exits.items[steps[i].exit].advance))
-			TRY(learn_block(table, functions, step_block(steps[i])));
+		if (unlikely(!table->exits.items[ranges[i].exit].advance))
+			TRY(learn_block(table, functions, range_block(ranges[i])));
 	return NULL;
 }
 

@@ -33,8 +33,8 @@ static inline uint32_t function_area(const struct function *function)
 
 /* All that the hot loop reads for a range. It is zero until the block is learnt. */
 struct exit_entry {
-	uint64_t advance; /* its instructions in the upper half, and one step in the lower */
-	/* The stack stays as it is from one step to the next if `key` equals the next `plain_key`.
+	uint64_t advance; /* its instructions in the upper half, and one range in the lower */
+	/* The stack stays as it is from one range to the next if `key` equals the next `plain_key`.
 	 */
 	uint32_t key, plain_key;
 };
@@ -52,7 +52,7 @@ struct learnt_block {
 
 struct block_table {
 	const struct block *blocks;
-	ARRAY(struct exit_entry) exits;    /* by step.exit */
+	ARRAY(struct exit_entry) exits;    /* by range.exit */
 	ARRAY(struct learnt_block) learnt; /* by block */
 	ARRAY(struct piece) pieces;
 };
@@ -75,6 +75,6 @@ uint32_t block_instruction_size(const struct region *region, const struct block 
 MUST_CHECK struct error *block_table_cover(struct block_table *table, size_t block_count);
 
 MUST_CHECK struct error *block_table_learn(struct block_table *table, struct functions *functions,
-					   const struct step *steps, size_t count);
+					   const struct range *ranges, size_t count);
 
 void block_table_free(struct block_table *table);

@@ -3,11 +3,11 @@
 
 /*
  * Whether a range changes the stack is as hard to predict as the traced program, so there is no
- * branch: every step is written down as a turn, and kept only if it is one.
+ * branch: every range is written down as a turn, and kept only if it is one.
  */
 bool find_turns(struct batch *batch, const struct exit_entry *exits, size_t count)
 {
-	const struct step *steps = batch->steps;
+	const struct range *ranges = batch->ranges;
 	struct turn *turns = batch->turns.items;
 	uint32_t last_key = ACTION_SLOW;
 	uint64_t sum = 0;
@@ -15,7 +15,7 @@ bool find_turns(struct batch *batch, const struct exit_entry *exits, size_t coun
 
 #pragma GCC unroll 8
 	for (size_t i = 0; i < count; i++) {
-		const struct exit_entry *entry = &exits[steps[i].exit];
+		const struct exit_entry *entry = &exits[ranges[i].exit];
 
 		turns[found].sum = sum;
 		found += last_key != entry->plain_key;
@@ -24,13 +24,13 @@ bool find_turns(struct batch *batch, const struct exit_entry *exits, size_t coun
 	}
 	turns[found].sum = sum;
 	batch->turns.count = found;
-	return turn_step(&turns[found]) == count;
+	return turn_range(&turns[found]) == count;
 }
 
-static inline enum action action_before(const struct turn *turn, const struct step *steps,
+static inline enum action action_before(const struct turn *turn, const struct range *ranges,
 					const struct exit_entry *exits)
 {
-	return exits[steps[turn_step(turn) - 1].exit].key & ACTION_NONE;
+	return exits[ranges[turn_range(turn) - 1].exit].key & ACTION_NONE;
 }
 
 static inline __attribute__((always_inline)) void
@@ -48,15 +48,15 @@ take_turns(struct batch *batch, struct stack *stack, const struct block_table *t
 	/* A copy, which the stores below cannot be taken to change. */
 	struct batch now = *batch;
 
-	for (enum action next = action_before(turn, now.steps, exits); turn < end; turn++) {
-		const struct step *to = &now.steps[turn_step(turn)];
-		const uint32_t area = exits[to->exit].key >> ACTION_BITS, block = step_block(*to);
+	for (enum action next = action_before(turn, now.ranges, exits); turn < end; turn++) {
+		const struct range *to = &now.ranges[turn_range(turn)];
+		const uint32_t area = exits[to->exit].key >> ACTION_BITS, block = range_block(*to);
 		const enum action action = next;
 		struct node *node;
 
 		/* Read a turn ahead, so that a wrong guess of the branch below is found out early.
 		 */
-		next = action_before(turn + 1, now.steps, exits);
+		next = action_before(turn + 1, now.ranges, exits);
 		if (action == ACTION_RETURN) {
 			if (unlikely(top->return_place != block_start(&blocks[block]) ||
 				     top[-1].area != area))
@@ -71,7 +71,7 @@ take_turns(struct batch *batch, struct stack *stack, const struct block_table *t
 			if (unlikely(call->caller != caller || call->block != block || top >= last))
 				break;
 			if (likely(action == ACTION_CALL))
-				(++top)->return_place = block_end(&blocks[step_block(to[-1])]);
+				(++top)->return_place = block_end(&blocks[range_block(to[-1])]);
 			else if (action == ACTION_SLOW || stack->store->functions.inlines)
 				break;
 			top->node = call->callee;

@@ -6,12 +6,12 @@
 
 #include "decode/stack/stack.h"
 
-/* A step before which the stack may change: the sum of the `advance` of those before it. */
+/* A range before which the stack may change: the sum of the `advance` of those before it. */
 struct turn {
 	uint64_t sum;
 };
 
-static inline uint32_t turn_step(const struct turn *turn)
+static inline uint32_t turn_range(const struct turn *turn)
 {
 	return turn->sum;
 }
@@ -37,8 +37,8 @@ static inline struct known_call *known_call_slot(struct known_call *table, uint3
 
 /* A batch of ranges, cut into stretches that each have one stack. */
 struct batch {
-	const struct step *steps;
-	ARRAY(struct turn) turns; /* the first step is one; one past the last follows, uncounted */
+	const struct range *ranges;
+	ARRAY(struct turn) turns; /* the first range is one; one past the last follows, uncounted */
 	size_t next_turn;
 	uint64_t done;      /* the instructions before `next_turn` */
 	uint64_t time_done; /* of its duration, likewise */

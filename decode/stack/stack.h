@@ -15,7 +15,7 @@ struct frame {
 	uint64_t return_place; /* NOWHERE if it is unknown, and for an inlined function */
 	uint32_t node;
 	uint32_t area;               /* of the spots that lie in it */
-	uint64_t time, instructions; /* of its MOMENT_ENTER */
+	uint64_t time, instructions; /* of its WALK_ENTER */
 };
 
 /* A call of setjmp, whose caller may still be running. */

@@ -16,7 +16,7 @@ static struct error *prepare(struct walk *walk)
 	TRY(pauses_init(&walk->pauses, recording));
 	TRY_ALLOC(array_extend(&walk->trace_turned_on, recording->sources.count));
 	/* Even a walk that shows no events needs their call chains, and may be switched by them. */
-	if (walk->options.wants & WANT_EVENTS || recording->sideband.samples.count ||
+	if (walk->options.wants & WANT_KERNEL || recording->sideband.samples.count ||
 	    switches_are_given(&walk->switches))
 		TRY(event_log_build(&walk->log, recording, &walk->pauses, &walk->notes));
 	walk->tie_rules = walk_tie_rules(walk);
@@ -98,7 +98,7 @@ static struct error *take_item(struct walk *walk, const struct item *item)
 		TRY(take_exception(walk, item));
 	else if (item->kind == ITEM_GAP)
 		TRY(take_gap(walk, item));
-	TRY(queue_item(walk, MOMENT_ITEM, item));
+	TRY(queue_item(walk, WALK_ITEM, item));
 	return item->kind == ITEM_GAP ? deliver_inside_gap(walk, item) : NULL;
 }
 
@@ -137,7 +137,7 @@ static struct error *advance(struct walk *walk)
 	return item ? take_item(walk, item) : NULL;
 }
 
-struct error *walk_next(struct walk *walk, const struct moment **moment)
+struct error *walk_next(struct walk *walk, const struct walk_event **moment)
 {
 	if (walk->queue_next == walk->queue.count) {
 		walk->queue_next = walk->queue.count = 0;
@@ -150,7 +150,7 @@ struct error *walk_next(struct walk *walk, const struct moment **moment)
 
 static struct error *next_of_walk(const struct feed *feed, const struct item **item)
 {
-	const struct moment *moment;
+	const struct walk_event *moment;
 
 	TRY(walk_next(feed->stage, &moment));
 	*item = moment ? &moment->item : NULL;

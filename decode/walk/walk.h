@@ -13,10 +13,10 @@
 
 /* What walk_next() delivers. The less is wanted, the faster it runs. */
 enum walk_wants {
-	WANT_CALLS = 1 << 0,      /* MOMENT_ENTER and MOMENT_EXIT */
-	WANT_RANGES = 1 << 1,     /* MOMENT_RANGES */
-	WANT_ITEMS = 1 << 2,      /* MOMENT_ITEM */
-	WANT_EVENTS = 1 << 3,     /* MOMENT_EVENT */
+	WANT_CALLS = 1 << 0,      /* WALK_ENTER and WALK_EXIT */
+	WANT_RANGES = 1 << 1,     /* WALK_RANGES */
+	WANT_ITEMS = 1 << 2,      /* WALK_ITEM */
+	WANT_KERNEL = 1 << 3,     /* WALK_KERNEL */
 	WANT_UNSELECTED = 1 << 4, /* also the ranges and items that are not selected */
 	WANT_FEED = WANT_RANGES | WANT_ITEMS | WANT_UNSELECTED,
 };
@@ -34,12 +34,12 @@ struct walk_options {
 	struct flow_filter filter; /* the flow's own, for the kernel's events */
 };
 
-enum moment_kind {
-	MOMENT_ENTER,
-	MOMENT_EXIT,
-	MOMENT_RANGES,
-	MOMENT_ITEM, /* any but ranges: a gap, an exception... */
-	MOMENT_EVENT,
+enum walk_event_kind {
+	WALK_ENTER,
+	WALK_EXIT,
+	WALK_RANGES,
+	WALK_ITEM, /* any but ranges: a gap, an exception... */
+	WALK_KERNEL,
 };
 
 /* How a frame was entered or left. */
@@ -51,8 +51,8 @@ enum passage {
 	PASSAGE_UNSEEN,    /* found open, or still open at a gap, a switch or the end */
 };
 
-struct moment {
-	enum moment_kind kind;
+struct walk_event {
+	enum walk_event_kind kind;
 	const struct thread *thread; /* never NULL */
 	int source, cpu;             /* each may be UNKNOWN_ID */
 	/* Between timestamps, it is interpolated by instructions. May be UNKNOWN_TIME. */
@@ -65,13 +65,13 @@ struct moment {
 		struct {
 			const struct function *function;
 			enum passage passage;
-			/* MOMENT_EXIT: since its MOMENT_ENTER, less the recorder's pauses. */
+			/* WALK_EXIT: since its WALK_ENTER, less the recorder's pauses. */
 			uint64_t duration, instructions; /* `duration` may be UNKNOWN_TIME */
-			/* MOMENT_EXIT by PASSAGE_UNSEEN: where it was, in the function's image. */
+			/* WALK_EXIT by PASSAGE_UNSEEN: where it was, in the function's image. */
 			uint64_t address; /* or UNKNOWN_ADDRESS */
 		} frame;
 		/*
-		 * MOMENT_ITEM, and MOMENT_RANGES: a part of the flow's batch. A range that runs on
+		 * WALK_ITEM, and WALK_RANGES: a part of the flow's batch. A range that runs on
 		 * into another function comes whole, with the stack at its start.
 		 */
 		struct item item;
@@ -90,7 +90,7 @@ MUST_CHECK struct error *walk_open(const struct feed *feed, const struct walk_op
 void walk_close(struct walk *walk);
 
 /* The next moment, valid until the next call; NULL after the last. */
-MUST_CHECK struct error *walk_next(struct walk *walk, const struct moment **moment);
+MUST_CHECK struct error *walk_next(struct walk *walk, const struct walk_event **moment);
 
 /* The walk as a stage that applies the switches, for plain views. It must want WANT_FEED. */
 struct feed walk_as_feed(struct walk *walk);

@@ -64,7 +64,7 @@ static struct error *end_open_syscall(struct walk *walk)
 static struct error *queue_event(struct walk *walk, const struct kernel_event *event,
 				 const struct visit *visit, uint32_t node)
 {
-	struct moment *moment = queue_moment(walk, MOMENT_EVENT);
+	struct walk_event *moment = queue_moment(walk, WALK_KERNEL);
 
 	TRY_ALLOC(moment);
 	if (event->cpu != UNKNOWN_ID && event->cpu != moment->cpu) {
@@ -101,7 +101,7 @@ static struct error *deliver(void *context, struct kernel_event *event, struct v
 	TRY(find_stack(walk, event, visit, &node));
 	if (!was_on)
 		TRY(pass_switches(walk, event, EDGE_START));
-	if (walk->options.wants & WANT_EVENTS && runner_is_on(runner) &&
+	if (walk->options.wants & WANT_KERNEL && runner_is_on(runner) &&
 	    passes_filters(walk, event)) {
 		TRY(queue_event(walk, event, visit, node));
 	}
@@ -220,7 +220,7 @@ static struct error *find_place(struct walk *walk, const struct item *item, uint
 	if (runner->instructions && runner->stack.leaving != LEAVING_UNSEEN &&
 	    !follow_is_interrupted(&runner->stack)) {
 		const struct mapping *mapping =
-			code_tables(walk->input.code).mappings[runner->last_step.mapping];
+			code_tables(walk->input.code).mappings[runner->last_range.mapping];
 
 		if (address - mapping->start < mapping->region->size) {
 			*place = place_in(mapping->region->index, address - mapping->start);
@@ -246,7 +246,7 @@ static void enter_kernel(struct walk *walk, const struct exception *exception, b
 	if (ends_block && runner->stack.is_a64)
 		runner->visit.syscall =
 			syscall_before(&walk->store.functions, runner->stack.next_place,
-				       walk->blocks.blocks[step_block(runner->last_step)].insns);
+				       walk->blocks.blocks[range_block(runner->last_range)].insns);
 }
 
 static bool may_fork(const struct walk *walk, const struct runner *runner)

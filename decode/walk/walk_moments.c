@@ -2,13 +2,13 @@
 #include "decode/stack/idioms.h"
 #include "decode/walk/walk_state.h"
 
-struct moment *queue_moment(struct walk *walk, enum moment_kind kind)
+struct walk_event *queue_moment(struct walk *walk, enum walk_event_kind kind)
 {
 	const struct runner *runner = walk->runner;
 
 	if (!array_reserve(&walk->queue, walk->queue.count + 1))
 		return NULL;
-	struct moment *moment = &walk->queue.items[walk->queue.count++];
+	struct walk_event *moment = &walk->queue.items[walk->queue.count++];
 
 	moment->kind = kind;
 	moment->thread = runner->thread;
@@ -24,15 +24,15 @@ struct moment *queue_moment(struct walk *walk, enum moment_kind kind)
 	return moment;
 }
 
-struct error *queue_item(struct walk *walk, enum moment_kind kind, const struct item *item)
+struct error *queue_item(struct walk *walk, enum walk_event_kind kind, const struct item *item)
 {
 	unsigned wants = walk->options.wants;
 	bool selected = item->selected && runner_is_on(walk->runner);
 
-	if (!(wants & (kind == MOMENT_RANGES ? WANT_RANGES : WANT_ITEMS)) ||
+	if (!(wants & (kind == WALK_RANGES ? WANT_RANGES : WANT_ITEMS)) ||
 	    !(selected || wants & WANT_UNSELECTED))
 		return NULL;
-	struct moment *moment = queue_moment(walk, kind);
+	struct walk_event *moment = queue_moment(walk, kind);
 
 	TRY_ALLOC(moment);
 	moment->item = *item;
@@ -40,11 +40,11 @@ struct error *queue_item(struct walk *walk, enum moment_kind kind, const struct 
 	return NULL;
 }
 
-static struct moment *queue_frame(struct walk *walk, enum moment_kind kind, size_t index,
-				  enum passage passage)
+static struct walk_event *queue_frame(struct walk *walk, enum walk_event_kind kind, size_t index,
+				      enum passage passage)
 {
 	const struct stack *stack = &walk->runner->stack;
-	struct moment *moment = queue_moment(walk, kind);
+	struct walk_event *moment = queue_moment(walk, kind);
 
 	if (moment) {
 		moment->stack = stack->frames.items[index].node;
@@ -65,7 +65,7 @@ static struct error *show_next(struct walk *walk, enum passage passage)
 
 	frame->time = runner->time;
 	frame->instructions = runner->instructions;
-	TRY_ALLOC(queue_frame(walk, MOMENT_ENTER, runner->shown++, passage));
+	TRY_ALLOC(queue_frame(walk, WALK_ENTER, runner->shown++, passage));
 	return NULL;
 }
 
@@ -92,7 +92,7 @@ static struct error *hide_last(struct walk *walk, enum passage passage)
 {
 	struct runner *runner = walk->runner;
 	const struct frame *frame = &runner->stack.frames.items[--runner->shown];
-	struct moment *moment = queue_frame(walk, MOMENT_EXIT, runner->shown, passage);
+	struct walk_event *moment = queue_frame(walk, WALK_EXIT, runner->shown, passage);
 
 	TRY_ALLOC(moment);
 	if (frame->time != UNKNOWN_TIME && runner->time != UNKNOWN_TIME)

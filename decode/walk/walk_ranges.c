@@ -11,9 +11,9 @@ struct error *start_ranges(struct walk *walk, const struct item *item)
 
 	TRY(block_table_cover(&walk->blocks, flow_block_count(walk->input.flow)));
 	TRY_ALLOC(array_reserve(&batch->turns, count + 1));
-	batch->steps = item->ranges.steps;
+	batch->ranges = item->ranges.items;
 	if (unlikely(!find_turns(batch, walk->blocks.exits.items, count))) {
-		TRY(block_table_learn(&walk->blocks, &walk->store.functions, batch->steps, count));
+		TRY(block_table_learn(&walk->blocks, &walk->store.functions, batch->ranges, count));
 		find_turns(batch, walk->blocks.exits.items, count);
 	}
 	walk->batch_duration = 0;
@@ -48,13 +48,13 @@ static void spend(struct walk *walk, uint64_t instructions, uint64_t time_done)
 	walk->batch.time_done = time_done;
 }
 
-static struct error *leave_step(struct walk *walk, struct step step)
+static struct error *leave_range(struct walk *walk, struct range range)
 {
-	enum leaving taken = walk->blocks.learnt.items[step_block(step)].taken;
+	enum leaving taken = walk->blocks.learnt.items[range_block(range)].taken;
 
-	walk->runner->last_step = step;
-	return follow_leave(&walk->runner->stack, &walk->blocks.blocks[step_block(step)],
-			    step_taken(step) ? taken : LEAVING_ONWARD);
+	walk->runner->last_range = range;
+	return follow_leave(&walk->runner->stack, &walk->blocks.blocks[range_block(range)],
+			    range_taken(range) ? taken : LEAVING_ONWARD);
 }
 
 static struct error *queue_ranges(struct walk *walk, const struct turn *turn)
@@ -62,14 +62,14 @@ static struct error *queue_ranges(struct walk *walk, const struct turn *turn)
 	const struct batch *batch = &walk->batch;
 	struct item part = *walk->ranges;
 
-	part.ranges.steps += turn_step(turn);
-	part.ranges.count = turn_step(turn + 1) - turn_step(turn);
+	part.ranges.items += turn_range(turn);
+	part.ranges.count = turn_range(turn + 1) - turn_range(turn);
 	part.ranges.insns = turn_instructions(turn);
 	part.time = walk->runner->time;
-	if (part.time != UNKNOWN_TIME && turn_step(turn + 1) < walk->ranges->ranges.count)
+	if (part.time != UNKNOWN_TIME && turn_range(turn + 1) < walk->ranges->ranges.count)
 		part.end_time = walk->ranges->time +
 				batch_time_at(batch, batch->done + turn_instructions(turn));
-	return queue_item(walk, MOMENT_RANGES, &part);
+	return queue_item(walk, WALK_RANGES, &part);
 }
 
 /* Whether arriving at `spot` is a call, or a jump from another function. */
@@ -101,18 +101,18 @@ static struct error *take_turn(struct walk *walk)
 {
 	struct batch *batch = &walk->batch;
 	const struct turn *turn = &batch->turns.items[batch->next_turn++];
-	const uint32_t block = step_block(batch->steps[turn_step(turn)]);
+	const uint32_t block = range_block(batch->ranges[turn_range(turn)]);
 	const struct learnt_block *learnt = &walk->blocks.learnt.items[block];
 	const struct stack *stack = &walk->runner->stack;
 
 	keep_time(walk);
-	if (turn_step(turn))
-		TRY(leave_step(walk, batch->steps[turn_step(turn) - 1]));
+	if (turn_range(turn))
+		TRY(leave_range(walk, batch->ranges[turn_range(turn) - 1]));
 	for (uint32_t i = 0; i < learnt->piece_count; i++) {
 		const struct piece *piece = &walk->blocks.pieces.items[learnt->first_piece + i];
 		uint32_t instructions =
 			learnt->piece_count == 1 ? turn_instructions(turn) : piece->instructions;
-		bool enters = turn_step(turn) && enters_function(stack, &piece->spot);
+		bool enters = turn_range(turn) && enters_function(stack, &piece->spot);
 
 		TRY(arrive(walk, &piece->spot));
 		if (enters)
@@ -134,7 +134,7 @@ static struct error *end_ranges(struct walk *walk)
 	if (item->end_time != UNKNOWN_TIME)
 		walk->runner->time = item->end_time;
 	walk->ranges = NULL;
-	return leave_step(walk, item->ranges.steps[item->ranges.count - 1]);
+	return leave_range(walk, item->ranges.items[item->ranges.count - 1]);
 }
 
 /* Whether the batch merely carries on the thread's last one, as most do when CPUs take turns. */
@@ -147,7 +147,7 @@ static bool carries_on(const struct walk *walk)
 	return (leaving == LEAVING_ONWARD || leaving == LEAVING_JUMP ||
 		leaving == LEAVING_INDIRECT_JUMP) &&
 	       !runner->stack.skipped && runner->ties.next == runner->ties.end &&
-	       exits[runner->last_step.exit].key == exits[walk->batch.steps->exit].plain_key;
+	       exits[runner->last_range.exit].key == exits[walk->batch.ranges->exit].plain_key;
 }
 
 struct error *continue_ranges(struct walk *walk)

@@ -22,12 +22,12 @@ struct runner {
 	const struct thread *thread;
 	int source, cpu;
 	uint64_t time, instructions;
-	struct step last_step;
+	struct range last_range;
 
 	bool passes_filters, is_switched_on;
 	uint32_t switch_frames; /* for switches.by_stack: how many frames run that function */
 	bool has_moved;         /* frames came or went unobserved since that was counted */
-	size_t shown;           /* frames below this have had their MOMENT_ENTER */
+	size_t shown;           /* frames below this have had their WALK_ENTER */
 
 	bool has_run_user_code, has_lost_trace;
 	size_t execs;         /* of the thread's, that it is known to have done */
@@ -63,7 +63,7 @@ struct walk {
 	bool input_ended, has_ended;
 	size_t finished_threads;
 
-	ARRAY(struct moment) queue;
+	ARRAY(struct walk_event) queue;
 	size_t queue_next;
 };
 
@@ -80,10 +80,10 @@ static inline bool runner_is_selected(const struct runner *runner)
 /* walk_moments.c: the queue, and the entries and exits of frames. */
 
 /* Queues a moment of the current runner, with its stack. NULL when memory is short. */
-struct moment *queue_moment(struct walk *walk, enum moment_kind kind);
+struct walk_event *queue_moment(struct walk *walk, enum walk_event_kind kind);
 
 /* Queues `item` if it is wanted, with `selected` as the switches leave it. */
-MUST_CHECK struct error *queue_item(struct walk *walk, enum moment_kind kind,
+MUST_CHECK struct error *queue_item(struct walk *walk, enum walk_event_kind kind,
 				    const struct item *item);
 
 /* Enters or exits frames so that the open ones are shown, if and only if the runner is selected. */

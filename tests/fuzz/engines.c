@@ -19,11 +19,11 @@ static void print_item(FILE *out, const struct item *item, const struct block *b
 		uint64_t insns = 0;
 
 		for (size_t i = 0; i < item->ranges.count; i++) {
-			struct step step = item->ranges.steps[i];
+			struct range range = item->ranges.items[i];
 
-			fwrite(&blocks[step_block(step)], sizeof *blocks, 1, out);
-			fputc('0' + step_taken(step), out);
-			insns += blocks[step_block(step)].insns;
+			fwrite(&blocks[range_block(range)], sizeof *blocks, 1, out);
+			fputc('0' + range_taken(range), out);
+			insns += blocks[range_block(range)].insns;
 		}
 		REQUIRE(insns == item->ranges.insns);
 	} else if (item->kind == ITEM_GAP) {

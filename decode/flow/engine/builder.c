@@ -46,12 +46,12 @@ static void append_ranges(struct builder *builder, size_t end, uint64_t insns,
 	struct entry *entry = append(builder, ITEM_RANGES);
 
 	if (entry) {
-		entry->first_step = builder->closed_steps;
-		entry->item.ranges.count = end - builder->closed_steps;
+		entry->first_range = builder->closed_ranges;
+		entry->item.ranges.count = end - builder->closed_ranges;
 		entry->item.ranges.insns = insns;
 		entry->owner = owner;
 	}
-	builder->closed_steps = end;
+	builder->closed_ranges = end;
 	builder->insns -= insns;
 }
 
@@ -63,31 +63,31 @@ static void close_by_owner(struct builder *builder)
 	const struct thread *owner = NULL;
 	uint64_t insns = 0;
 
-	for (size_t i = builder->closed_steps; i < piece->steps.count; i++) {
-		struct step step = piece->steps.items[i];
-		const struct thread *next = decoding->tables.mappings[step.mapping]->owner;
+	for (size_t i = builder->closed_ranges; i < piece->ranges.count; i++) {
+		struct range range = piece->ranges.items[i];
+		const struct thread *next = decoding->tables.mappings[range.mapping]->owner;
 
-		if (next != owner && i > builder->closed_steps) {
+		if (next != owner && i > builder->closed_ranges) {
 			append_ranges(builder, i, insns, owner);
 			insns = 0;
 		}
 		owner = next;
-		insns += decoding->blocks.links[step.exit].insns;
+		insns += decoding->blocks.links[range.exit].insns;
 	}
-	append_ranges(builder, piece->steps.count, insns, owner);
+	append_ranges(builder, piece->ranges.count, insns, owner);
 }
 
 static void close_ranges(struct builder *builder)
 {
 	const struct binder *binder = &builder->binder;
 
-	if (builder->closed_steps == builder->piece->steps.count)
+	if (builder->closed_ranges == builder->piece->ranges.count)
 		return;
 	builder->blind_at = UNKNOWN_ADDRESS;
 	if (!binder->thread && binder->decoding->recording->kind == INPUT_PERF_DATA)
 		close_by_owner(builder);
 	else
-		append_ranges(builder, builder->piece->steps.count, builder->insns, NULL);
+		append_ranges(builder, builder->piece->ranges.count, builder->insns, NULL);
 }
 
 static struct entry *add(struct builder *builder, enum item_kind kind)
@@ -114,7 +114,7 @@ static void move_to(struct builder *builder, size_t offset)
 
 void builder_begin(struct builder *builder, const struct decoding *decoding, struct piece *piece)
 {
-	piece->steps.count = piece->entries.count = piece->quirks = 0;
+	piece->ranges.count = piece->entries.count = piece->quirks = 0;
 	if (!piece->continues)
 		*builder = (struct builder){
 			.time = UNKNOWN_TIME,
@@ -124,7 +124,7 @@ void builder_begin(struct builder *builder, const struct decoding *decoding, str
 			.reported.exception_level = INT32_MIN,
 		};
 	builder->piece = piece;
-	builder->closed_steps = builder->undated = builder->mark = 0;
+	builder->closed_ranges = builder->undated = builder->mark = 0;
 	binder_begin(&builder->binder, decoding, piece);
 	if (piece->mid_stream)
 		builder_trouble(builder, TROUBLE_WRAPPED, UNKNOWN_ADDRESS, piece->skipped);

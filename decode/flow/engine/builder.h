@@ -1,6 +1,6 @@
 /*
  * Builds a piece's output. Both engines report to it in the same terms, so that everything about
- * threads and times is decided in one place. An engine appends to the piece's steps itself.
+ * threads and times is decided in one place. An engine appends to the piece's ranges itself.
  */
 #pragma once
 
@@ -10,9 +10,9 @@ struct builder {
 	struct piece *piece;
 	struct binder binder;
 	struct error *error; /* the first; later calls do nothing harmful */
-	uint64_t insns;      /* in the steps that are in no entry yet; the engine adds to it */
+	uint64_t insns;      /* in the ranges that are in no entry yet; the engine adds to it */
 
-	size_t closed_steps;
+	size_t closed_ranges;
 	size_t undated; /* the first entry that the next timestamp has a say in */
 	size_t mark;    /* of the piece, for the current position */
 	uint64_t time;  /* of the last timestamp */

@@ -64,7 +64,7 @@ static bool holds(struct fast *fast, struct error *error)
 
 static const struct block *current_block(const struct fast *fast)
 {
-	return &fast->decoding->blocks.blocks[step_block(fast->loop.at)];
+	return &fast->decoding->blocks.blocks[range_block(fast->loop.at)];
 }
 
 static const struct mapping *current_mapping(const struct fast *fast)
@@ -107,7 +107,7 @@ static bool go_to(struct fast *fast, uint64_t address)
 			return false;
 		*target = (struct target){ address, { 2 * index, mapping->index } };
 	}
-	fast->loop.at = target->step;
+	fast->loop.at = target->range;
 	return true;
 }
 
@@ -135,10 +135,10 @@ static void choose_cache(struct fast *fast)
 	fast->loop.targets = cache->targets;
 }
 
-/* The builder, with the loop's steps handed over. */
+/* The builder, with the loop's ranges handed over. */
 static struct builder *builder_of(struct fast *fast)
 {
-	fast->piece->steps.count = fast->loop.out - fast->piece->steps.items;
+	fast->piece->ranges.count = fast->loop.out - fast->piece->ranges.items;
 	fast->builder.insns += fast->loop.insns;
 	fast->loop.insns = 0;
 	return &fast->builder;
@@ -155,7 +155,7 @@ static bool follow_view(struct fast *fast)
 
 static void emit(struct fast *fast, uint32_t exit)
 {
-	*fast->loop.out++ = (struct step){ exit, fast->loop.at.mapping };
+	*fast->loop.out++ = (struct range){ exit, fast->loop.at.mapping };
 	fast->loop.insns += fast->decoding->blocks.links[exit].insns;
 }
 
@@ -478,7 +478,7 @@ struct error *fast_decode(struct fast *fast, struct piece *piece)
 		return NULL;
 	/* Room for the most that the bytes can give, so the loop never checks. Few pages are
 	 * touched. */
-	TRY_ALLOC(array_reserve(&piece->steps, ETM4_MOST_ATOMS * piece->bytes.count + 1));
+	TRY_ALLOC(array_reserve(&piece->ranges, ETM4_MOST_ATOMS * piece->bytes.count + 1));
 	builder_begin(&fast->builder, decoding, piece);
 	fast->piece = piece;
 	fast->source = source;
@@ -486,7 +486,7 @@ struct error *fast_decode(struct fast *fast, struct piece *piece)
 		.parser = { piece->bytes.items, piece->bytes.items + piece->bytes.count,
 			    .format = source_format(source) },
 		.atoms = NO_ATOMS,
-		.out = piece->steps.items,
+		.out = piece->ranges.items,
 		.links = decoding->blocks.links,
 	};
 	fast->returns = (struct return_stack){ .enabled = source_has_return_stack(source) };

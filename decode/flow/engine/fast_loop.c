@@ -3,12 +3,12 @@
 
 #define ADDRESS_32_SIZE 5
 
-/* A step is stored as one word, with the mapping already in place. */
-static inline uint64_t word_of(struct step step)
+/* A range is stored as one word, with the mapping already in place. */
+static inline uint64_t word_of(struct range range)
 {
 	uint64_t word;
 
-	memcpy(&word, &step, sizeof word);
+	memcpy(&word, &range, sizeof word);
 	return word;
 }
 
@@ -22,13 +22,13 @@ static inline uint32_t load_32(const uint8_t *bytes)
 
 enum loop_stop fast_loop(struct loop *loop)
 {
-	/* Copies, so that the stores of steps cannot be thought to change them. */
+	/* Copies, so that the stores of ranges cannot be thought to change them. */
 	const uint8_t *next = loop->parser.next, *const end = loop->parser.end;
 	uint64_t newest = loop->parser.history[0], older = loop->parser.history[1],
 		 oldest = loop->parser.history[2];
 	const struct link *const links = loop->links;
 	const struct target *const targets = loop->targets;
-	struct step *out = loop->out;
+	struct range *out = loop->out;
 	uint64_t atoms = loop->atoms, insns = loop->insns;
 	size_t place = loop->at.exit;
 	uint32_t mapping = loop->at.mapping;
@@ -42,7 +42,7 @@ enum loop_stop fast_loop(struct loop *loop)
 
 			__asm__("" : "+r"(column));
 			uint32_t linked = __atomic_load_n(&column[place].next, __ATOMIC_ACQUIRE);
-			uint64_t word = word_of((struct step){ place | (atoms & 1), mapping });
+			uint64_t word = word_of((struct range){ place | (atoms & 1), mapping });
 
 			if (unlikely(!linked)) {
 				stop = STOP_AT_ATOM;
@@ -93,15 +93,15 @@ enum loop_stop fast_loop(struct loop *loop)
 			stop = STOP_AT_TARGET;
 			break;
 		}
-		place = target->step.exit;
-		mapping = target->step.mapping;
+		place = target->range.exit;
+		mapping = target->range.mapping;
 	}
 stopped:
 	loop->parser.next = next;
 	loop->parser.history[0] = newest;
 	loop->parser.history[1] = older;
 	loop->parser.history[2] = oldest;
-	loop->at = (struct step){ place, mapping };
+	loop->at = (struct range){ place, mapping };
 	loop->atoms = atoms;
 	loop->out = out;
 	loop->insns = insns;

@@ -25,7 +25,7 @@ enum place {
 
 struct target {
 	uint64_t address; /* NO_TARGET when empty */
-	struct step step;
+	struct range range;
 };
 
 static inline size_t target_slot(uint64_t address)
@@ -37,9 +37,9 @@ static inline size_t target_slot(uint64_t address)
 
 struct loop {
 	struct etm4_parser parser;
-	struct step at; /* `exit` is a place */
-	uint64_t atoms; /* not yet followed */
-	struct step *out;
+	struct range at; /* `exit` is a place */
+	uint64_t atoms;  /* not yet followed */
+	struct range *out;
 	uint64_t insns;
 	const struct link *links;
 	const struct target *targets;

@@ -191,8 +191,8 @@ static struct error *on_range(struct elements *elements, const ocsd_generic_trac
 
 	block.conditional = block.ending != ENDING_NONE && element->last_instr_cond;
 	TRY(find_block(elements, mapping, &block, &index));
-	TRY_ALLOC(array_push(&builder->piece->steps,
-			     (struct step){ 2 * index + taken, mapping->index }));
+	TRY_ALLOC(array_push(&builder->piece->ranges,
+			     (struct range){ 2 * index + taken, mapping->index }));
 	builder->insns += block.insns;
 	if (source_is_etm4(elements->source))
 		check_range(elements, mapping, index, taken);

@@ -56,7 +56,7 @@ struct entry {
 	int64_t thread_id; /* from the trace, when the sideband has no such thread; or UNKNOWN_ID */
 	const struct mapping *mapping; /* ITEM_ADDRESS and ITEM_GAP: the code there, or NULL */
 	const struct thread *owner;    /* with no thread: the only process that has this code */
-	size_t first_step;
+	size_t first_range;
 	enum trouble trouble;
 	bool starts_stretch; /* the source has just begun to run this thread, or to trace it */
 };
@@ -77,7 +77,7 @@ struct piece {
 	bool continues;   /* it needs the decoder that the piece before it left open */
 	bool open_ended;
 
-	ARRAY(struct step) steps;
+	ARRAY(struct range) ranges;
 	ARRAY(struct entry) entries;
 	unsigned quirks;
 	bool by_fast_path;

@@ -74,14 +74,14 @@ static size_t weight_of(const struct piece *piece)
 }
 
 /* free() would leave the pages with the heap of whichever thread had decoded the piece. */
-static void release_steps(struct piece *piece)
+static void release_ranges(struct piece *piece)
 {
 	const size_t page = sysconf(_SC_PAGESIZE);
-	const size_t size = piece->steps.capacity * sizeof *piece->steps.items;
-	const size_t head = -(uintptr_t)piece->steps.items % page;
+	const size_t size = piece->ranges.capacity * sizeof *piece->ranges.items;
+	const size_t head = -(uintptr_t)piece->ranges.items % page;
 
 	if (size > head)
-		madvise((char *)piece->steps.items + head, (size - head) / page * page,
+		madvise((char *)piece->ranges.items + head, (size - head) / page * page,
 			MADV_DONTNEED);
 }
 
@@ -90,7 +90,7 @@ static void recycle(struct pipeline *pipeline, struct piece *piece)
 	if (!piece)
 		return;
 	if (weight_of(piece) > 1)
-		release_steps(piece);
+		release_ranges(piece);
 	piece->next = pipeline->spares;
 	pipeline->spares = piece;
 }
@@ -299,7 +299,7 @@ static void free_pieces(struct piece *piece)
 		next = piece->next;
 		array_free(&piece->bytes);
 		array_free(&piece->marks);
-		array_free(&piece->steps);
+		array_free(&piece->ranges);
 		array_free(&piece->entries);
 		opencsd_free(piece->open_decoder);
 		error_free(piece->error);

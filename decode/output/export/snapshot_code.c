@@ -10,7 +10,7 @@ struct use {
 	bool needed;
 };
 
-/* A range may run on from one mapping into the next, where it has no step of its own. */
+/* A range may run on from one mapping into the next, where no range starts. */
 static void mark_next_mapping(const struct feed *feed, const struct item *item,
 			      const struct mapping *mapping, struct use *uses)
 {
@@ -37,8 +37,8 @@ static struct error *count_uses(const struct feed *feed, struct use *uses)
 		if (item->kind != ITEM_RANGES || !item->selected)
 			continue;
 		for (size_t i = 0; i < item->ranges.count; i++) {
-			const struct block *block = &blocks[step_block(item->ranges.steps[i])];
-			struct use *use = &uses[item->ranges.steps[i].mapping];
+			const struct block *block = &blocks[range_block(item->ranges.items[i])];
+			struct use *use = &uses[item->ranges.items[i].mapping];
 
 			use->needed = true;
 			use->instructions += block->insns;

@@ -68,7 +68,7 @@ static struct error *offer(struct gatherer *gatherer, enum slice_list which,
 	return NULL;
 }
 
-static uint64_t time_of(const struct gatherer *gatherer, const struct moment *moment)
+static uint64_t time_of(const struct gatherer *gatherer, const struct walk_event *moment)
 {
 	if (gatherer->timeline->counts_instructions)
 		return moment->instructions;
@@ -85,7 +85,7 @@ static uint64_t pass_events(struct track *track, uint64_t time)
 }
 
 static struct error *enter(struct gatherer *gatherer, struct track *track,
-			   const struct moment *moment)
+			   const struct walk_event *moment)
 {
 	uint64_t start = pass_events(track, time_of(gatherer, moment));
 
@@ -94,7 +94,7 @@ static struct error *enter(struct gatherer *gatherer, struct track *track,
 }
 
 static struct error *leave(struct gatherer *gatherer, struct track *track,
-			   const struct moment *moment)
+			   const struct walk_event *moment)
 {
 	const struct timeline_options *options = gatherer->options;
 	const struct open_call *call = &track->calls.items[--track->calls.count];
@@ -131,7 +131,7 @@ static void nest_event(struct track *track, struct slice *slice)
 }
 
 static struct error *add_event(struct gatherer *gatherer, struct track *track,
-			       const struct moment *moment)
+			       const struct walk_event *moment)
 {
 	const struct kernel_event *event = moment->event;
 	struct slice slice = {
@@ -154,7 +154,7 @@ static struct error *add_event(struct gatherer *gatherer, struct track *track,
 }
 
 static struct error *add_item(struct gatherer *gatherer, struct track *track,
-			      const struct moment *moment)
+			      const struct walk_event *moment)
 {
 	const struct item *item = &moment->item;
 	struct slice slice = {
@@ -189,7 +189,7 @@ static struct error *end_stay(struct gatherer *gatherer, const struct slice *sta
 }
 
 /* Without switch records, a thread is taken to stay on a CPU from first to last seen there. */
-static struct error *note_stay(struct gatherer *gatherer, const struct moment *moment)
+static struct error *note_stay(struct gatherer *gatherer, const struct walk_event *moment)
 {
 	TRY_ALLOC(array_extend(&gatherer->stays, (size_t)moment->cpu + 1));
 	struct slice *stay = &gatherer->stays.items[moment->cpu];
@@ -213,7 +213,7 @@ static struct error *note_stay(struct gatherer *gatherer, const struct moment *m
 	return NULL;
 }
 
-static struct error *add_moment(struct gatherer *gatherer, const struct moment *moment)
+static struct error *add_moment(struct gatherer *gatherer, const struct walk_event *moment)
 {
 	TRY_ALLOC(array_extend(&gatherer->tracks, (size_t)moment->thread->index + 1));
 	struct track *track = &gatherer->tracks.items[moment->thread->index];
@@ -222,13 +222,13 @@ static struct error *add_moment(struct gatherer *gatherer, const struct moment *
 	    !gatherer->timeline->counts_instructions && moment->cpu >= 0 && moment->cpu < MAX_CPUS)
 		TRY(note_stay(gatherer, moment));
 	switch (moment->kind) {
-	case MOMENT_ENTER:
+	case WALK_ENTER:
 		return enter(gatherer, track, moment);
-	case MOMENT_EXIT:
+	case WALK_EXIT:
 		return leave(gatherer, track, moment);
-	case MOMENT_EVENT:
+	case WALK_KERNEL:
 		return add_event(gatherer, track, moment);
-	case MOMENT_ITEM:
+	case WALK_ITEM:
 		return add_item(gatherer, track, moment);
 	default:
 		return NULL;
@@ -264,7 +264,7 @@ static struct error *add_runs(struct gatherer *gatherer)
 static struct error *walk_all(struct gatherer *gatherer, struct walk *walk)
 {
 	for (;;) {
-		const struct moment *moment;
+		const struct walk_event *moment;
 
 		TRY(walk_next(walk, &moment));
 		if (!moment)

@@ -3,7 +3,7 @@
 
 #include "decode/walk/walk.h"
 
-#define TIMELINE_WANTS (WANT_CALLS | WANT_ITEMS | WANT_EVENTS)
+#define TIMELINE_WANTS (WANT_CALLS | WANT_ITEMS | WANT_KERNEL)
 #define DEFAULT_MAX_SLICES 500000
 
 struct timeline_options {

@@ -21,7 +21,7 @@ enum {
 /* A taken branch at the end of a batch, whose target the thread's next item tells. */
 struct open_branch {
 	bool is_open;
-	struct step step;
+	struct range range;
 	struct origin origin;
 };
 
@@ -88,12 +88,12 @@ static void describe_to(const struct listing *listing, const struct place *to, b
 	fputc('\n', out);
 }
 
-static struct error *make_text(struct listing *listing, struct step step,
+static struct error *make_text(struct listing *listing, struct range range,
 			       const struct cached_text **text)
 {
-	const struct block *block = &listing->blocks[step_block(step)];
-	const struct mapping *mapping = listing->tables.mappings[step.mapping];
-	uint64_t start = listing_step_address(listing, step);
+	const struct block *block = &listing->blocks[range_block(range)];
+	const struct mapping *mapping = listing->tables.mappings[range.mapping];
+	uint64_t start = listing_range_address(listing, range);
 	struct text_cache *cache = &listing->cache;
 	struct place from, to;
 
@@ -105,24 +105,24 @@ static struct error *make_text(struct listing *listing, struct step step,
 	describe_to(listing, &to, false, cache->draft);
 	text_cache_end_part(cache);
 	describe_to(listing, &to, true, cache->draft);
-	return text_cache_keep(cache, step_block(step), step.mapping, mapping->region->image->index,
-			       text);
+	return text_cache_keep(cache, range_block(range), range.mapping,
+			       mapping->region->image->index, text);
 }
 
-static struct error *find_text(struct listing *listing, struct step step,
+static struct error *find_text(struct listing *listing, struct range range,
 			       const struct cached_text **text)
 {
-	*text = listing_step_text(listing, step);
-	return *text ? NULL : make_text(listing, step, text);
+	*text = listing_range_text(listing, range);
+	return *text ? NULL : make_text(listing, range, text);
 }
 
 /* Writes the first half of a line, and gives the image that the branch leaves. */
-static struct error *put_from(struct listing *listing, struct piece head, struct step step,
+static struct error *put_from(struct listing *listing, struct piece head, struct range range,
 			      uint32_t *image)
 {
 	const struct cached_text *text;
 
-	TRY(find_text(listing, step, &text));
+	TRY(find_text(listing, range, &text));
 	*image = text->tag;
 	return line_buffer_add_line(&listing->buffer, head, text_part(text, PART_FROM));
 }
@@ -133,8 +133,8 @@ static inline struct piece second_half(const struct cached_text *to, uint32_t fr
 					     : text_part(to, PART_TO_OTHER_FILE);
 }
 
-static struct error *put_branch(struct listing *listing, struct piece head, struct step from,
-				struct step to)
+static struct error *put_branch(struct listing *listing, struct piece head, struct range from,
+				struct range to)
 {
 	const struct cached_text *text;
 	uint32_t image;
@@ -155,25 +155,25 @@ static struct error *close_at_place(struct listing *listing, struct open_branch 
 {
 	uint32_t image;
 
-	TRY(put_from(listing, close_branch(listing, open), open->step, &image));
+	TRY(put_from(listing, close_branch(listing, open), open->range, &image));
 	TRY(line_buffer_flush(&listing->buffer));
 	describe_to(listing, to, to->image && to->image->index != image, listing->out);
 	return check_written(listing->out);
 }
 
-/* Lists the branches out of those `steps` whose bits are set in `taken`. */
+/* Lists the branches out of those `ranges` whose bits are set in `taken`. */
 static struct error *list_taken(struct listing *listing, struct piece head,
-				const struct step *steps, uint64_t taken)
+				const struct range *ranges, uint64_t taken)
 {
 	for (;;) {
 		struct piece pieces[2 * LINES_AT_ONCE], *next = pieces;
-		const struct step *step = NULL;
+		const struct range *range = NULL;
 		size_t size = 0;
 
 		for (; taken; taken &= taken - 1) {
-			step = steps + __builtin_ctzll(taken);
-			const struct cached_text *from = listing_step_text(listing, step[0]);
-			const struct cached_text *to = listing_step_text(listing, step[1]);
+			range = ranges + __builtin_ctzll(taken);
+			const struct cached_text *from = listing_range_text(listing, range[0]);
+			const struct cached_text *to = listing_range_text(listing, range[1]);
 
 			if (unlikely(!from || !to))
 				break;
@@ -187,14 +187,14 @@ static struct error *list_taken(struct listing *listing, struct piece head,
 		TRY(line_buffer_add_lines(&listing->buffer, head, pieces, next - pieces, 2, size));
 		if (!taken)
 			return NULL;
-		TRY(put_branch(listing, head, step[0], step[1]));
+		TRY(put_branch(listing, head, range[0], range[1]));
 		taken &= taken - 1;
 	}
 }
 
 /*
  * Whether a branch is taken is as good as random, so a loop that asked would mispredict at every
- * third step. The taken ones are first sifted out by arithmetic alone.
+ * third range. The taken ones are first sifted out by arithmetic alone.
  */
 static struct error *list_inner_branches(struct listing *listing, const struct item *item)
 {
@@ -203,12 +203,12 @@ static struct error *list_inner_branches(struct listing *listing, const struct i
 	size_t inner = item->ranges.count - 1;
 
 	for (size_t done = 0; done < inner; done += LINES_AT_ONCE) {
-		const struct step *steps = item->ranges.steps + done;
+		const struct range *ranges = item->ranges.items + done;
 		uint64_t taken = 0;
 
 		for (size_t i = 0; i < MIN(inner - done, LINES_AT_ONCE); i++)
-			taken |= (uint64_t)step_taken(steps[i]) << i;
-		TRY(list_taken(listing, head, steps, taken));
+			taken |= (uint64_t)range_taken(ranges[i]) << i;
+		TRY(list_taken(listing, head, ranges, taken));
 	}
 	return NULL;
 }
@@ -216,14 +216,14 @@ static struct error *list_inner_branches(struct listing *listing, const struct i
 static struct error *list_ranges(struct listing *listing, const struct item *item,
 				 struct open_branch *open)
 {
-	struct step last = item->ranges.steps[item->ranges.count - 1];
+	struct range last = item->ranges.items[item->ranges.count - 1];
 
 	if (open->is_open)
-		TRY(put_branch(listing, close_branch(listing, open), open->step,
-			       item->ranges.steps[0]));
+		TRY(put_branch(listing, close_branch(listing, open), open->range,
+			       item->ranges.items[0]));
 	if (!item->selected)
 		return NULL;
-	*open = (struct open_branch){ step_taken(last), last, origin_of(item) };
+	*open = (struct open_branch){ range_taken(last), last, origin_of(item) };
 	open->origin.time = item->end_time;
 	return list_inner_branches(listing, item);
 }

@@ -13,7 +13,7 @@
 #define INSTRUCTIONS_WIDTH 15
 
 static struct error *begin_line(struct call_writer *writer, const char *type,
-				const struct moment *moment, uint64_t time, struct json *json)
+				const struct walk_event *moment, uint64_t time, struct json *json)
 {
 	const struct recording *recording = writer->listing.feed->recording;
 	int trace_id = moment->source == UNKNOWN_ID
@@ -25,7 +25,7 @@ static struct error *begin_line(struct call_writer *writer, const char *type,
 	return listing_begin_line(&writer->listing, type, &origin, json);
 }
 
-static struct error *json_frame(struct call_writer *writer, const struct moment *moment,
+static struct error *json_frame(struct call_writer *writer, const struct walk_event *moment,
 				bool enters, uint64_t time, enum passage passage)
 {
 	static const char *const entries[] = { "call", "jump", "interrupt", "unwind", "unseen" };
@@ -46,15 +46,15 @@ static struct error *json_frame(struct call_writer *writer, const struct moment 
 
 static struct error *json_line(struct call_writer *writer, const struct call_line *line)
 {
-	const struct moment *moment = &line->moment;
+	const struct walk_event *moment = &line->moment;
 	struct json json;
 
-	if (moment->kind == MOMENT_ITEM)
+	if (moment->kind == WALK_ITEM)
 		return listing_event(&writer->listing, &moment->item);
 	if (line->is_whole_call)
 		TRY(json_frame(writer, moment, true, line->entered_at, line->entered_by));
-	if (moment->kind != MOMENT_EVENT)
-		return json_frame(writer, moment, moment->kind == MOMENT_ENTER, moment->time,
+	if (moment->kind != WALK_KERNEL)
+		return json_frame(writer, moment, moment->kind == WALK_ENTER, moment->time,
 				  moment->frame.passage);
 	TRY(begin_line(writer, kernel_event_type(moment->event), moment, moment->time, &json));
 	TRY(json_kernel_event(&json, writer->walk, moment));
@@ -62,17 +62,17 @@ static struct error *json_line(struct call_writer *writer, const struct call_lin
 }
 
 /* How long it took: without times, in instructions. */
-static void print_length(const struct call_writer *writer, const struct moment *moment)
+static void print_length(const struct call_writer *writer, const struct walk_event *moment)
 {
-	uint64_t duration = moment->kind == MOMENT_EVENT  ? moment->event->duration
-			    : moment->kind == MOMENT_EXIT ? moment->frame.duration
-							  : UNKNOWN_TIME;
+	uint64_t duration = moment->kind == WALK_KERNEL ? moment->event->duration
+			    : moment->kind == WALK_EXIT ? moment->frame.duration
+							: UNKNOWN_TIME;
 	int width = walk_tells_time(writer->walk) ? DURATION_WIDTH : INSTRUCTIONS_WIDTH;
 	char text[sizeof(struct unit_text) + sizeof " insns"] = "";
 
 	if (duration != UNKNOWN_TIME)
 		strcpy(text, format_duration(duration).text);
-	else if (moment->kind == MOMENT_EXIT && !walk_tells_time(writer->walk))
+	else if (moment->kind == WALK_EXIT && !walk_tells_time(writer->walk))
 		stpcpy(stpcpy(text, format_count(moment->frame.instructions).text), " insns");
 	pad_to(writer->listing.out, strlen(text), width);
 	fputs(text, writer->listing.out);
@@ -99,7 +99,7 @@ static void print_entry(FILE *out, const struct function *function, enum passage
 		fprintf(out, "  /* %s */", remark);
 }
 
-static struct error *print_item(struct call_writer *writer, const struct moment *moment)
+static struct error *print_item(struct call_writer *writer, const struct walk_event *moment)
 {
 	const struct item *item = &moment->item;
 	FILE *out = writer->listing.out;
@@ -124,8 +124,8 @@ static struct error *print_item(struct call_writer *writer, const struct moment 
 
 static struct error *print_line(struct call_writer *writer, const struct call_line *line)
 {
-	const struct moment *moment = &line->moment;
-	bool is_frame = moment->kind == MOMENT_ENTER || moment->kind == MOMENT_EXIT;
+	const struct walk_event *moment = &line->moment;
+	bool is_frame = moment->kind == WALK_ENTER || moment->kind == WALK_EXIT;
 	FILE *out = writer->listing.out;
 	struct json unused;
 
@@ -133,12 +133,12 @@ static struct error *print_line(struct call_writer *writer, const struct call_li
 		       &unused));
 	print_length(writer, moment);
 	print_indent(out, moment->depth - is_frame, CALL_LEVELS);
-	if (moment->kind == MOMENT_ITEM) {
+	if (moment->kind == WALK_ITEM) {
 		TRY(print_item(writer, moment));
-	} else if (moment->kind == MOMENT_EVENT) {
+	} else if (moment->kind == WALK_KERNEL) {
 		fputs(moment->event->kind == KERNEL_EVENT_SYSCALL ? "-- syscall " : "-- ", out);
 		print_kernel_event(out, moment->event);
-	} else if (moment->kind == MOMENT_ENTER || line->is_whole_call) {
+	} else if (moment->kind == WALK_ENTER || line->is_whole_call) {
 		print_entry(out, moment->frame.function,
 			    line->is_whole_call ? line->entered_by : moment->frame.passage,
 			    line->is_whole_call);
@@ -147,7 +147,7 @@ static struct error *print_line(struct call_writer *writer, const struct call_li
 		print_safely(out, moment->frame.function->name);
 		fputs(" */", out);
 	}
-	if (moment->kind == MOMENT_EXIT && moment->frame.passage == PASSAGE_UNWIND)
+	if (moment->kind == WALK_EXIT && moment->frame.passage == PASSAGE_UNWIND)
 		fputs("  /* unwound */", out);
 	return listing_end_line(&writer->listing, &unused);
 }
@@ -158,7 +158,7 @@ struct error *write_call_line(struct call_writer *writer, const struct call_line
 }
 
 /* Where a frame is in the source: in a function with an inlined frame above it, at that call. */
-static struct error *find_line(struct code *code, const struct moment *exit,
+static struct error *find_line(struct code *code, const struct walk_event *exit,
 			       struct source_line *line)
 {
 	const struct function *function = exit->frame.function;
@@ -175,7 +175,7 @@ static struct error *find_line(struct code *code, const struct moment *exit,
 	return NULL;
 }
 
-static void json_backtrace_frame(struct json *json, const struct moment *exit,
+static void json_backtrace_frame(struct json *json, const struct walk_event *exit,
 				 struct source_line line)
 {
 	json_begin_object(json, NULL);
@@ -190,7 +190,7 @@ static void json_backtrace_frame(struct json *json, const struct moment *exit,
 	json_end_object(json);
 }
 
-static void print_backtrace_frame(FILE *out, size_t number, const struct moment *exit,
+static void print_backtrace_frame(FILE *out, size_t number, const struct walk_event *exit,
 				  struct source_line line)
 {
 	const struct function *function = exit->frame.function;
@@ -214,7 +214,7 @@ static void print_backtrace_frame(FILE *out, size_t number, const struct moment 
 
 struct error *write_backtrace(struct call_writer *writer, const struct backtrace *backtrace)
 {
-	const struct moment *exits = backtrace->exits.items;
+	const struct walk_event *exits = backtrace->exits.items;
 	size_t count = backtrace->exits.count;
 	struct listing *listing = &writer->listing;
 	struct json json;

@@ -5,12 +5,12 @@
 #include "decode/walk/walk.h"
 
 struct call_line {
-	struct moment moment;
-	/* A MOMENT_EXIT with nothing since its MOMENT_ENTER, whose time and passage follow. */
+	struct walk_event moment;
+	/* A WALK_EXIT with nothing since its WALK_ENTER, whose time and passage follow. */
 	bool is_whole_call;
 	enum passage entered_by;
 	uint64_t entered_at;
-	struct step step; /* of a MOMENT_RANGES that is kept: its only one */
+	struct range range; /* of a WALK_RANGES that is kept: its only one */
 };
 
 struct call_writer {
@@ -22,8 +22,8 @@ MUST_CHECK struct error *write_call_line(struct call_writer *writer, const struc
 
 /* Where a thread was when it was last seen. */
 struct backtrace {
-	ARRAY(struct moment) exits; /* that it was not seen to take, innermost first */
-	bool is_before_gap;         /* it may have run on */
+	ARRAY(struct walk_event) exits; /* that it was not seen to take, innermost first */
+	bool is_before_gap;             /* it may have run on */
 };
 
 /* Writes nothing for one without frames. */

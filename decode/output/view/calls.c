@@ -7,10 +7,10 @@
 #include "decode/output/view/endings.h"
 
 struct thread_calls {
-	ARRAY(struct moment) held; /* the innermost entries, not written yet */
-	bool came_through_stub;    /* the last exit was a stub's jump */
-	bool holds_exception;      /* until it is known whether an event says more of it */
-	struct moment exception;
+	ARRAY(struct walk_event) held; /* the innermost entries, not written yet */
+	bool came_through_stub;        /* the last exit was a stub's jump */
+	bool holds_exception;          /* until it is known whether an event says more of it */
+	struct walk_event exception;
 };
 
 struct calls {
@@ -26,7 +26,7 @@ static struct error *put_line(struct calls *calls, const struct call_line *line)
 				    : write_call_line(&calls->writer, line);
 }
 
-static struct error *put_moment(struct calls *calls, const struct moment *moment)
+static struct error *put_moment(struct calls *calls, const struct walk_event *moment)
 {
 	return put_line(calls, &(struct call_line){ .moment = *moment });
 }
@@ -39,9 +39,9 @@ static struct error *release_entries(struct calls *calls, struct thread_calls *t
 	return NULL;
 }
 
-static bool tells_of(const struct moment *next, const struct exception *exception)
+static bool tells_of(const struct walk_event *next, const struct exception *exception)
 {
-	if (!next || next->kind != MOMENT_EVENT)
+	if (!next || next->kind != WALK_KERNEL)
 		return false;
 	if (exception->type == EXCEPTION_CALL)
 		return next->event->kind == KERNEL_EVENT_SYSCALL;
@@ -50,7 +50,7 @@ static bool tells_of(const struct moment *next, const struct exception *exceptio
 }
 
 static struct error *release_exception(struct calls *calls, struct thread_calls *thread,
-				       const struct moment *next)
+				       const struct walk_event *next)
 {
 	bool is_needed =
 		thread->holds_exception && !tells_of(next, &thread->exception.item.exception);
@@ -60,7 +60,7 @@ static struct error *release_exception(struct calls *calls, struct thread_calls 
 }
 
 static struct error *take_entry(struct calls *calls, struct thread_calls *thread,
-				const struct moment *entry)
+				const struct walk_event *entry)
 {
 	const struct function *function = entry->frame.function;
 
@@ -73,7 +73,7 @@ static struct error *take_entry(struct calls *calls, struct thread_calls *thread
 	return NULL;
 }
 
-static bool is_too_short(const struct calls *calls, const struct moment *exit)
+static bool is_too_short(const struct calls *calls, const struct walk_event *exit)
 {
 	return calls->options->min_duration &&
 	       (exit->frame.duration == UNKNOWN_TIME ||
@@ -81,14 +81,14 @@ static bool is_too_short(const struct calls *calls, const struct moment *exit)
 }
 
 static struct error *take_exit(struct calls *calls, struct thread_calls *thread,
-			       const struct moment *exit)
+			       const struct walk_event *exit)
 {
 	const struct function *function = exit->frame.function;
 	bool is_unseen = exit->frame.passage == PASSAGE_UNSEEN;
 	struct call_line line = { .moment = *exit };
 
 	if (thread->held.count) {
-		const struct moment *entry = array_last(&thread->held);
+		const struct walk_event *entry = array_last(&thread->held);
 		bool is_stub = function->symbol && function->symbol->is_stub &&
 			       exit->frame.passage == PASSAGE_JUMP;
 
@@ -109,9 +109,9 @@ static struct error *take_exit(struct calls *calls, struct thread_calls *thread,
 }
 
 static struct error *take_other(struct calls *calls, struct thread_calls *thread,
-				const struct moment *moment)
+				const struct walk_event *moment)
 {
-	bool is_exception = moment->kind == MOMENT_ITEM && moment->item.kind == ITEM_EXCEPTION;
+	bool is_exception = moment->kind == WALK_ITEM && moment->item.kind == ITEM_EXCEPTION;
 
 	if (is_exception && calls->options->min_duration)
 		return NULL;
@@ -123,9 +123,9 @@ static struct error *take_other(struct calls *calls, struct thread_calls *thread
 	return NULL;
 }
 
-static struct error *take_moment(struct calls *calls, const struct moment *moment)
+static struct error *take_moment(struct calls *calls, const struct walk_event *moment)
 {
-	if (moment->kind == MOMENT_ITEM && !item_breaks_flow(&moment->item))
+	if (moment->kind == WALK_ITEM && !item_breaks_flow(&moment->item))
 		return NULL;
 	TRY_ALLOC(array_extend(&calls->threads, moment->thread->index + 1));
 	struct thread_calls *thread = &calls->threads.items[moment->thread->index];
@@ -133,10 +133,10 @@ static struct error *take_moment(struct calls *calls, const struct moment *momen
 	if (calls->options->last)
 		TRY(endings_note(&calls->endings, moment));
 	TRY(release_exception(calls, thread, moment));
-	if (moment->kind == MOMENT_ENTER)
+	if (moment->kind == WALK_ENTER)
 		return take_entry(calls, thread, moment);
-	return moment->kind == MOMENT_EXIT ? take_exit(calls, thread, moment)
-					   : take_other(calls, thread, moment);
+	return moment->kind == WALK_EXIT ? take_exit(calls, thread, moment)
+					 : take_other(calls, thread, moment);
 }
 
 static struct error *write_endings(struct calls *calls)
@@ -154,7 +154,7 @@ static struct error *write_endings(struct calls *calls)
 
 static struct error *take_moments(struct calls *calls, struct walk *walk)
 {
-	const struct moment *moment;
+	const struct walk_event *moment;
 
 	TRY(walk_next(walk, &moment));
 	while (moment) {

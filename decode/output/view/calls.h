@@ -3,7 +3,7 @@
 
 #include "decode/walk/walk.h"
 
-#define CALLS_WANTS (WANT_CALLS | WANT_ITEMS | WANT_EVENTS)
+#define CALLS_WANTS (WANT_CALLS | WANT_ITEMS | WANT_KERNEL)
 
 struct calls_options {
 	bool json;

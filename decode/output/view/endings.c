@@ -1,25 +1,25 @@
 /* A ring of lines for each thread. */
 #include "decode/output/view/endings.h"
 
-struct error *endings_note(struct endings *endings, const struct moment *moment)
+struct error *endings_note(struct endings *endings, const struct walk_event *moment)
 {
 	TRY_ALLOC(array_extend(&endings->threads, moment->thread->index + 1));
 	struct thread_ending *ending = &endings->threads.items[moment->thread->index];
 
-	if (moment->kind == MOMENT_EXIT && moment->frame.passage == PASSAGE_UNSEEN) {
+	if (moment->kind == WALK_EXIT && moment->frame.passage == PASSAGE_UNSEEN) {
 		TRY_ALLOC(array_push(&ending->backtrace.exits, *moment));
 		return NULL;
 	}
-	if (moment->kind == MOMENT_ENTER) {
+	if (moment->kind == WALK_ENTER) {
 		ending->backtrace.exits.count = 0;
 		ending->backtrace.is_before_gap = false;
 	}
-	if (moment->kind == MOMENT_ITEM && moment->item.kind == ITEM_GAP &&
+	if (moment->kind == WALK_ITEM && moment->item.kind == ITEM_GAP &&
 	    ending->backtrace.exits.count)
 		ending->backtrace.is_before_gap = true;
 	/* Events come late, and some of the flow's items are about no thread in particular. */
-	if (moment->kind != MOMENT_EVENT &&
-	    (moment->kind != MOMENT_ITEM || moment->item.kind == ITEM_EXCEPTION))
+	if (moment->kind != WALK_KERNEL &&
+	    (moment->kind != WALK_ITEM || moment->item.kind == ITEM_EXCEPTION))
 		ending->last_seen = ++endings->moments;
 	return NULL;
 }

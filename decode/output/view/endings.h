@@ -18,7 +18,7 @@ struct endings {
 };
 
 /* Takes every moment of a walk that wants calls. */
-MUST_CHECK struct error *endings_note(struct endings *endings, const struct moment *moment);
+MUST_CHECK struct error *endings_note(struct endings *endings, const struct walk_event *moment);
 
 /* After the moment of its thread was noted. */
 MUST_CHECK struct error *endings_add(struct endings *endings, const struct call_line *line);

@@ -39,7 +39,7 @@ static struct error *list_item(struct listing *listing, struct resumption *held,
 }
 
 static struct error *list_kernel_event(struct listing *listing, const struct walk *walk,
-				       const struct moment *moment)
+				       const struct walk_event *moment)
 {
 	const struct kernel_event *event = moment->event;
 	const struct origin origin = {
@@ -67,12 +67,12 @@ static struct error *list_moments(struct listing *listing, struct walk *walk, bo
 	struct resumption held = { 0 };
 
 	for (;;) {
-		const struct moment *moment;
+		const struct walk_event *moment;
 
 		TRY(walk_next(walk, &moment));
 		if (!moment)
 			return release(listing, &held);
-		if (moment->kind == MOMENT_EVENT)
+		if (moment->kind == WALK_KERNEL)
 			TRY(list_kernel_event(listing, walk, moment));
 		else if (!only_slow || moment->item.kind == ITEM_GAP)
 			TRY(list_item(listing, &held, &moment->item));

@@ -147,13 +147,13 @@ static struct error *list_instruction(struct insns *view, struct piece head,
 }
 
 static struct error *list_range(struct insns *view, const struct item *item, struct piece head,
-				struct step step)
+				struct range range)
 {
 	const struct listing *listing = &view->listing;
-	const struct block *block = &listing->blocks[step_block(step)];
-	const struct mapping *mapping = listing->tables.mappings[step.mapping];
+	const struct block *block = &listing->blocks[range_block(range)];
+	const struct mapping *mapping = listing->tables.mappings[range.mapping];
 	enum instruction_set set = set_of(view, item, block->isa);
-	uint64_t address = listing_step_address(listing, step);
+	uint64_t address = listing_range_address(listing, range);
 
 	for (uint32_t i = 0; i < block->insns; i++) {
 		if (unlikely(address >= mapping->end)) {
@@ -176,7 +176,7 @@ static struct error *list_ranges(void *context, const struct item *item)
 		view->shown = 0;
 	view->thread = item->thread;
 	for (size_t i = 0; i < item->ranges.count; i++)
-		TRY(list_range(view, item, head, item->ranges.steps[i]));
+		TRY(list_range(view, item, head, item->ranges.items[i]));
 	return NULL;
 }
 

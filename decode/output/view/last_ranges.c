@@ -4,16 +4,16 @@
 #include "decode/output/view/endings.h"
 
 static struct error *keep_ranges(struct endings *endings, const struct block *blocks,
-				 const struct moment *moment)
+				 const struct walk_event *moment)
 {
-	const struct step *steps = moment->item.ranges.steps;
+	const struct range *ranges = moment->item.ranges.items;
 	size_t count = moment->item.ranges.count;
 	struct call_line line = { .moment = *moment };
 
 	line.moment.item.ranges.count = 1;
 	for (size_t i = count - MIN(count, endings->limit); i < count; i++) {
-		line.step = steps[i];
-		line.moment.item.ranges.insns = blocks[step_block(steps[i])].insns;
+		line.range = ranges[i];
+		line.moment.item.ranges.insns = blocks[range_block(ranges[i])].insns;
 		TRY(endings_add(endings, &line));
 	}
 	return NULL;
@@ -24,15 +24,15 @@ static struct error *keep_endings(struct walk *walk, struct endings *endings)
 	const struct block *blocks = flow_blocks(walk_input(walk)->flow);
 
 	for (;;) {
-		const struct moment *moment;
+		const struct walk_event *moment;
 
 		TRY(walk_next(walk, &moment));
 		if (!moment)
 			return NULL;
 		TRY(endings_note(endings, moment));
-		if (moment->kind == MOMENT_RANGES)
+		if (moment->kind == WALK_RANGES)
 			TRY(keep_ranges(endings, blocks, moment));
-		else if (moment->kind == MOMENT_ITEM && item_breaks_flow(&moment->item))
+		else if (moment->kind == WALK_ITEM && item_breaks_flow(&moment->item))
 			TRY(endings_add(endings, &(struct call_line){ .moment = *moment }));
 	}
 }
@@ -51,8 +51,8 @@ static struct error *next_kept(const struct feed *feed, const struct item **item
 		return NULL;
 	struct call_line *line = ending_line(playback->ending, playback->next++);
 
-	if (line->moment.kind == MOMENT_RANGES)
-		line->moment.item.ranges.steps = &line->step;
+	if (line->moment.kind == WALK_RANGES)
+		line->moment.item.ranges.items = &line->range;
 	*item = &line->moment.item;
 	return NULL;
 }

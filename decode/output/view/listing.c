@@ -263,7 +263,7 @@ struct error *listing_note(struct listing *listing, const struct item *item)
 		return NULL;
 	TRY_ALLOC(array_extend(&listing->last_mappings, (size_t)item->thread->index + 1));
 	listing->last_mappings.items[item->thread->index] =
-		listing->tables.mappings[item->ranges.steps[item->ranges.count - 1].mapping];
+		listing->tables.mappings[item->ranges.items[item->ranges.count - 1].mapping];
 	return NULL;
 }
 

@@ -100,16 +100,16 @@ listing_each_batch(struct listing *listing,
 void gap_json(const struct gap *gap, struct json *json);
 void gap_print(const struct gap *gap, FILE *out);
 
-/* Where a step's block lies in its mapping. */
-static inline uint64_t listing_step_address(const struct listing *listing, struct step step)
+/* Where a range's block lies in its mapping. */
+static inline uint64_t listing_range_address(const struct listing *listing, struct range range)
 {
-	return listing->tables.mappings[step.mapping]->start +
-	       listing->blocks[step_block(step)].offset;
+	return listing->tables.mappings[range.mapping]->start +
+	       listing->blocks[range_block(range)].offset;
 }
 
-/* What the cache holds for a step's block, or NULL. */
-static inline const struct cached_text *listing_step_text(const struct listing *listing,
-							  struct step step)
+/* What the cache holds for a range's block, or NULL. */
+static inline const struct cached_text *listing_range_text(const struct listing *listing,
+							   struct range range)
 {
-	return text_cache_find(&listing->cache, step_block(step), step.mapping);
+	return text_cache_find(&listing->cache, range_block(range), range.mapping);
 }

@@ -31,15 +31,15 @@ static void describe(const struct listing *listing, const struct block *block,
 	fputc('\n', out);
 }
 
-static struct error *make_text(struct listing *listing, struct step step,
+static struct error *make_text(struct listing *listing, struct range range,
 			       const struct cached_text **text)
 {
 	struct place start;
 
-	TRY(place_find(listing->feed->code, listing->tables.mappings[step.mapping],
-		       listing_step_address(listing, step), &start));
-	describe(listing, &listing->blocks[step_block(step)], &start, listing->cache.draft);
-	return text_cache_keep(&listing->cache, step_block(step), step.mapping, 0, text);
+	TRY(place_find(listing->feed->code, listing->tables.mappings[range.mapping],
+		       listing_range_address(listing, range), &start));
+	describe(listing, &listing->blocks[range_block(range)], &start, listing->cache.draft);
+	return text_cache_keep(&listing->cache, range_block(range), range.mapping, 0, text);
 }
 
 static struct error *list_ranges(void *context, const struct item *item)
@@ -47,21 +47,21 @@ static struct error *list_ranges(void *context, const struct item *item)
 	struct listing *listing = context;
 	const struct origin origin = origin_of(item);
 	const struct piece head = listing_head(listing, "range", &origin);
-	const struct step *step = item->ranges.steps, *end = step + item->ranges.count;
+	const struct range *range = item->ranges.items, *end = range + item->ranges.count;
 
-	while (step < end) {
-		const struct step *stop = step + MIN(end - step, LINES_AT_ONCE);
+	while (range < end) {
+		const struct range *stop = range + MIN(end - range, LINES_AT_ONCE);
 		const struct cached_text *text = NULL;
 		struct piece pieces[LINES_AT_ONCE];
 		size_t count = 0, size = 0;
 
-		for (; step < stop && (text = listing_step_text(listing, *step)); step++) {
+		for (; range < stop && (text = listing_range_text(listing, *range)); range++) {
 			pieces[count] = text_part(text, 0);
 			size += pieces[count++].size;
 		}
 		TRY(line_buffer_add_lines(&listing->buffer, head, pieces, count, 1, size));
 		if (!text)
-			TRY(make_text(listing, *step, &text));
+			TRY(make_text(listing, *range, &text));
 	}
 	return NULL;
 }

@@ -21,7 +21,7 @@ MUST_CHECK struct error *branches_view(const struct feed *feed, const struct vie
 MUST_CHECK struct error *insns_view(const struct feed *feed, const struct view_options *options,
 				    FILE *out);
 
-#define EVENTS_WANTS (WANT_RANGES | WANT_ITEMS | WANT_EVENTS)
+#define EVENTS_WANTS (WANT_RANGES | WANT_ITEMS | WANT_KERNEL)
 
 /* The walk reads the feed, and must want EVENTS_WANTS. */
 MUST_CHECK struct error *events_view(const struct feed *feed, struct walk *walk,
