@@ -3,12 +3,12 @@
 
 #include <sched.h>
 
-#include "decode/flow/absences.h"
 #include "decode/flow/caveats.h"
 #include "decode/flow/engine/binder.h"
 #include "decode/flow/gaps.h"
 #include "decode/flow/merge.h"
-#include "decode/flow/stand_ins.h"
+#include "decode/flow/placeholders.h"
+#include "decode/flow/sideband_gaps.h"
 #include "decode/flow/stream/source.h"
 
 #define PROGRESS_STEP (256 * KIB)
@@ -31,10 +31,10 @@ struct flow {
 	struct merged held; /* the next entry, once those that go before it are out */
 	bool is_holding;
 	struct source_state *sources;
-	struct absences absences;
-	size_t next_absence, next_stray;
-	struct stand_ins stand_ins;
-	struct gap_book book;
+	struct sideband_gaps sideband_gaps;
+	size_t next_sideband_gap, next_stray;
+	struct placeholders placeholders;
+	struct gap_table table;
 	struct item gap; /* one that no piece holds */
 	ARRAY(bool) thread_has_run;
 	size_t sources_that_ran;
@@ -63,7 +63,7 @@ static struct error *start(struct flow *flow)
 			"leave out --time");
 	TRY(blocks_init(&decoding->blocks));
 	TRY_ALLOC(flow->sources = calloc(recording->sources.count, sizeof *flow->sources));
-	TRY(absences_find(recording, &flow->absences));
+	TRY(sideband_gaps_find(recording, &flow->sideband_gaps));
 	TRY(pipeline_open(decoding, flow->options.jobs ?: default_jobs(), &flow->pipeline));
 	flow->merge = (struct merge){ decoding, flow->pipeline, .account = &flow->account };
 	return NULL;
@@ -81,8 +81,8 @@ struct error *flow_open(const struct recording *recording, struct code *code,
 			      .opencsd_only = options->engine == ENGINE_OPENCSD },
 		.options = *options,
 		.filters_cpus = cpu_list_count(&options->filter.cpus) > 0,
-		.stand_ins.recording = recording,
-		.book.recording = recording,
+		.placeholders.recording = recording,
+		.table.recording = recording,
 		.account.trace_bytes = recording->trace_bytes,
 	};
 	struct error *error = start(flow);
@@ -100,9 +100,9 @@ void flow_close(struct flow *flow)
 	pipeline_close(flow->pipeline);
 	merge_free(&flow->merge);
 	free(flow->sources);
-	array_free(&flow->absences.list);
-	stand_ins_free(&flow->stand_ins);
-	gap_book_free(&flow->book);
+	array_free(&flow->sideband_gaps.list);
+	placeholders_free(&flow->placeholders);
+	gap_table_free(&flow->table);
 	array_free(&flow->thread_has_run);
 	array_free(&flow->account.gap_sums);
 	notes_free(&flow->account.notes);
@@ -149,7 +149,7 @@ static struct error *count(struct flow *flow, const struct item *item)
 	struct account *account = &flow->account;
 
 	if (item->kind == ITEM_GAP)
-		gap_book_count(&flow->book, &item->gap);
+		gap_table_count(&flow->table, &item->gap);
 	account->software_messages += item->kind == ITEM_SOFTWARE;
 	if (item->kind != ITEM_RANGES)
 		return NULL;
@@ -179,49 +179,50 @@ static struct error *give_nobody(struct flow *flow, struct item *item)
 	const struct entry nothing = { .thread_id = UNKNOWN_ID };
 
 	return item->thread ? NULL
-			    : stand_in_for(&flow->stand_ins, &nothing, UNKNOWN_ID, UNKNOWN_ID,
-					   &item->thread);
+			    : placeholder_for(&flow->placeholders, &nothing, UNKNOWN_ID, UNKNOWN_ID,
+					      &item->thread);
 }
 
-static struct error *absence_item(struct flow *flow, const struct absence *absence,
-				  struct item *item)
+static struct error *sideband_gap_item(struct flow *flow, const struct sideband_gap *sideband_gap,
+				       struct item *item)
 {
 	const struct recording *recording = flow->decoding.recording;
 
-	item->thread = absence->thread;
-	item->cpu = absence->cpu;
+	item->thread = sideband_gap->thread;
+	item->cpu = sideband_gap->cpu;
 	array_for_each (source, &recording->sources) {
-		if (absence->loss && item->cpu != UNKNOWN_ID && source->cpu == item->cpu) {
+		if (sideband_gap->loss && item->cpu != UNKNOWN_ID && source->cpu == item->cpu) {
 			item->source = (int)(source - recording->sources.items);
 			item->trace_id = source->trace_id;
 		}
 	}
-	if (recording->has_times && absence->end != UNKNOWN_TIME) {
-		item->time = item->end_time = absence->start;
-		if (absence->end > absence->start)
-			item->gap.duration = absence->end - absence->start;
+	if (recording->has_times && sideband_gap->end != UNKNOWN_TIME) {
+		item->time = item->end_time = sideband_gap->start;
+		if (sideband_gap->end > sideband_gap->start)
+			item->gap.duration = sideband_gap->end - sideband_gap->start;
 	}
 	TRY(give_nobody(flow, item));
-	if (!absence->loss)
-		return gap_of_absence(&flow->book, absence->run, &item->gap);
-	item->gap.bytes = absence->loss->bytes;
-	return gap_of_loss(&flow->book, absence->loss, &item->gap);
+	if (!sideband_gap->loss)
+		return gap_of_untraced_run(&flow->table, sideband_gap->run, &item->gap);
+	item->gap.bytes = sideband_gap->loss->bytes;
+	return gap_of_loss(&flow->table, sideband_gap->loss, &item->gap);
 }
 
-/* With no clock to go by, an absence comes before the first chunk that ended after it. */
-static const struct absence *due_absence(const struct flow *flow)
+/* With no clock to go by, such a gap comes before the first chunk that ended after it. */
+static const struct sideband_gap *due_sideband_gap(const struct flow *flow)
 {
 	const struct merged *held = &flow->held;
 
-	if (flow->next_absence == flow->absences.list.count)
+	if (flow->next_sideband_gap == flow->sideband_gaps.list.count)
 		return NULL;
-	const struct absence *absence = &flow->absences.list.items[flow->next_absence];
+	const struct sideband_gap *sideband_gap =
+		&flow->sideband_gaps.list.items[flow->next_sideband_gap];
 
 	if (!held->entry)
-		return absence;
-	return absence->place <
+		return sideband_gap;
+	return sideband_gap->place <
 			       (decoding_has_times(&flow->decoding) ? held->time : held->chunk->end)
-		       ? absence
+		       ? sideband_gap
 		       : NULL;
 }
 
@@ -239,7 +240,7 @@ static struct error *next_stray(struct flow *flow, struct item **item)
 	(*item)->trace_id = stray_trace_id(stray);
 	(*item)->gap.bytes = stray->bytes;
 	TRY(give_nobody(flow, *item));
-	return gap_of_stray(&flow->book, stray, &(*item)->gap);
+	return gap_of_stray(&flow->table, stray, &(*item)->gap);
 }
 
 /* Opens a gap before the first of a row of addresses that lack code for one cause. */
@@ -248,7 +249,7 @@ static struct error *on_address(struct flow *flow, struct entry *entry, struct i
 	struct source_state *state = &flow->sources[entry->item.source];
 	struct gap gap = { .address = entry->item.address, .duration = UNKNOWN_TIME };
 
-	TRY(gap_of_no_code(&flow->book, entry->mapping, entry->item.thread, &gap));
+	TRY(gap_of_no_code(&flow->table, entry->mapping, entry->item.thread, &gap));
 	if (state->blind_thread == entry->item.thread && state->blind_cause == gap.cause)
 		return NULL;
 	state->blind_thread = entry->item.thread;
@@ -280,9 +281,9 @@ static struct error *entry_item(struct flow *flow, struct entry *entry, struct i
 		state->has_context = true;
 	}
 	if (!entry->item.thread)
-		TRY(stand_in_for(&flow->stand_ins, entry, entry->item.source,
-				 state->has_context ? state->context.context_id : UNKNOWN_ID,
-				 &entry->item.thread));
+		TRY(placeholder_for(&flow->placeholders, entry, entry->item.source,
+				    state->has_context ? state->context.context_id : UNKNOWN_ID,
+				    &entry->item.thread));
 	switch (entry->item.kind) {
 	case ITEM_RANGES:
 		flow->sources_that_ran += !state->has_run;
@@ -292,8 +293,8 @@ static struct error *entry_item(struct flow *flow, struct entry *entry, struct i
 	case ITEM_ADDRESS:
 		return on_address(flow, entry, item);
 	case ITEM_GAP:
-		return gap_of_trouble(&flow->book, entry->trouble, entry->item.source,
-				      entry->mapping, &entry->item.gap);
+		return gap_of_trace_error(&flow->table, entry->trace_error, entry->item.source,
+					  entry->mapping, &entry->item.gap);
 	default:
 		return NULL;
 	}
@@ -316,13 +317,13 @@ static struct error *next_unfiltered(struct flow *flow, struct item **item)
 			TRY(merge_next(&flow->merge, &flow->held));
 			report_progress(flow);
 		}
-		const struct absence *absence = due_absence(flow);
+		const struct sideband_gap *sideband_gap = due_sideband_gap(flow);
 
-		flow->is_holding = absence != NULL;
-		if (absence) {
-			flow->next_absence++;
+		flow->is_holding = sideband_gap != NULL;
+		if (sideband_gap) {
+			flow->next_sideband_gap++;
 			*item = new_gap(flow);
-			return absence_item(flow, absence, *item);
+			return sideband_gap_item(flow, sideband_gap, *item);
 		}
 		if (!flow->held.entry)
 			return next_stray(flow, item);
@@ -372,6 +373,6 @@ struct error *flow_account(struct flow *flow, struct account **account)
 				     flow->sources_that_ran > 1 };
 
 	*account = &flow->account;
-	TRY(gap_book_sum(&flow->book, &flow->account));
+	TRY(gap_table_sum(&flow->table, &flow->account));
 	return note_caveats(&flow->decoding, &findings, &flow->account.notes);
 }

@@ -9,10 +9,10 @@
 #include "decode/flow/stream/source.h"
 
 enum topic {
-	TOPIC_TROUBLE,
+	TOPIC_TRACE_ERROR,
 	TOPIC_NO_CODE,
 	TOPIC_LOSS,
-	TOPIC_ABSENCE,
+	TOPIC_UNTRACED_RUN,
 	TOPIC_STRAY,
 };
 
@@ -32,15 +32,15 @@ const char *gap_reason_name(enum gap_reason reason)
 
 /* The gap to be worded, and what its wording depends on. */
 struct wording {
-	struct gap_book *book;
+	struct gap_table *table;
 	uint64_t key;
 	struct gap *gap;
 };
 
-static struct wording wording_of(struct gap_book *book, enum topic topic, uint32_t kind,
+static struct wording wording_of(struct gap_table *table, enum topic topic, uint32_t kind,
 				 uint32_t subject, struct gap *gap)
 {
-	return (struct wording){ book, map_key(topic << 24 | (kind & 0xffffff), subject), gap };
+	return (struct wording){ table, map_key(topic << 24 | (kind & 0xffffff), subject), gap };
 }
 
 static void free_row(struct gap_sum **row)
@@ -54,8 +54,8 @@ PRINTF_LIKE(4, 5)
 static struct error *word(struct wording wording, enum gap_reason reason, const char *fix,
 			  const char *format, ...)
 {
-	struct gap_book *book = wording.book;
-	struct map_entry *entry = map_add(&book->rows, wording.key);
+	struct gap_table *table = wording.table;
+	struct map_entry *entry = map_add(&table->rows, wording.key);
 
 	TRY_ALLOC(entry);
 	if (!entry->pointer) {
@@ -66,7 +66,7 @@ static struct error *word(struct wording wording, enum gap_reason reason, const 
 
 		TRY_ALLOC(cause);
 		*row = (struct gap_sum){ reason, cause, fix, .duration = UNKNOWN_TIME };
-		struct map_entry *by_cause = map_add(&book->rows_by_cause, (uintptr_t)cause);
+		struct map_entry *by_cause = map_add(&table->rows_by_cause, (uintptr_t)cause);
 
 		TRY_ALLOC(by_cause);
 		by_cause->pointer = entry->pointer = TAKE(row);
@@ -79,70 +79,70 @@ static struct error *word(struct wording wording, enum gap_reason reason, const 
 	return NULL;
 }
 
-static const char *contradiction(enum trouble trouble)
+static const char *contradiction(enum trace_error trace_error)
 {
-	switch (trouble) {
-	case TROUBLE_NOT_TAKEN:
+	switch (trace_error) {
+	case TRACE_ERROR_NOT_TAKEN:
 		return "an unconditional branch was not taken";
-	case TROUBLE_ZEROS:
+	case TRACE_ERROR_ZEROS:
 		return "execution ran through zeros";
-	case TROUBLE_MISSED_BRANCH:
+	case TRACE_ERROR_MISSED_BRANCH:
 		return "execution passed a branch that the trace does not have";
-	case TROUBLE_NO_TARGET:
+	case TRACE_ERROR_NO_TARGET:
 		return "an indirect branch has no target in the trace";
 	default:
 		return "the trace goes where no branch leads";
 	}
 }
 
-static struct error *word_contradiction(struct wording wording, enum trouble trouble,
+static struct error *word_contradiction(struct wording wording, enum trace_error trace_error,
 					const struct image *image)
 {
 	const char *fix = "pass the binary that really ran, with --image or --symfs";
 
 	if (image && image->is_kernel)
 		fix = "the kernel patches its own text; record with --kernel, which stores it";
-	else if (image && image->verified && wording.book->recording->kind == INPUT_PERF_DATA)
+	else if (image && image->verified && wording.table->recording->kind == INPUT_PERF_DATA)
 		fix = "the code was changed in memory, or the trace is corrupt";
 	return word(wording, GAP_WRONG_IMAGE, fix, "the trace contradicts %s: %s",
-		    image ? image->name : "the code", contradiction(trouble));
+		    image ? image->name : "the code", contradiction(trace_error));
 }
 
-struct error *gap_of_trouble(struct gap_book *book, enum trouble trouble, int source,
-			     const struct mapping *mapping, struct gap *gap)
+struct error *gap_of_trace_error(struct gap_table *table, enum trace_error trace_error, int source,
+				 const struct mapping *mapping, struct gap *gap)
 {
-	const struct source *from = &book->recording->sources.items[source];
+	const struct source *from = &table->recording->sources.items[source];
 	const struct image *image = mapping ? mapping->region->image : NULL;
-	struct wording once = wording_of(book, TOPIC_TROUBLE, trouble, 0, gap);
-	struct wording by_source = wording_of(book, TOPIC_TROUBLE, trouble, source, gap);
+	struct wording once = wording_of(table, TOPIC_TRACE_ERROR, trace_error, 0, gap);
+	struct wording by_source = wording_of(table, TOPIC_TRACE_ERROR, trace_error, source, gap);
 
-	switch (trouble) {
-	case TROUBLE_WRAPPED:
-		if (book->recording->is_snapshot_mode)
+	switch (trace_error) {
+	case TRACE_ERROR_WRAPPED:
+		if (table->recording->is_snapshot_mode)
 			return word(once, GAP_WRAPPED, "for more history, raise --buffer-size",
 				    "only the last moments were kept");
 		return word(once, GAP_WRAPPED,
 			    "record with a larger --buffer-size, or with --pause-to-drain",
 			    "the sink overwrote older trace");
-	case TROUBLE_TRUNCATED:
+	case TRACE_ERROR_TRUNCATED:
 		return word(once, GAP_LOST, "record with a larger --buffer-size",
 			    "the kernel had no room for the end of a chunk");
-	case TROUBLE_OVERFLOW:
+	case TRACE_ERROR_OVERFLOW:
 		return word(by_source, GAP_OVERFLOW,
 			    "trace less: fewer CPUs, a --filter, no cycle counts",
 			    "the FIFO of %s overflowed", from->name);
-	case TROUBLE_DISCARDED:
+	case TRACE_ERROR_DISCARDED:
 		return word(by_source, GAP_LOST, NULL, "%s discarded trace as it stopped",
 			    from->name);
-	case TROUBLE_NO_PATH:
+	case TRACE_ERROR_NO_PATH:
 		return word(by_source, GAP_LOST, "record with Q elements off",
 			    "%s gave only a count of instructions, not their path", from->name);
-	case TROUBLE_BAD_PACKET:
+	case TRACE_ERROR_BAD_PACKET:
 		return word(by_source, GAP_DAMAGED,
 			    "check that the registers and the protocol are those of the capture",
 			    "invalid packets from %s (trace ID 0x%02x)", from->name,
 			    from->trace_id);
-	case TROUBLE_UNSUPPORTED:
+	case TRACE_ERROR_UNSUPPORTED:
 		return word(by_source, GAP_LOST,
 			    from->protocol == PROTOCOL_ITM ||
 					    (source_has_return_stack(from) && from->etm4.idr[8])
@@ -151,19 +151,19 @@ struct error *gap_of_trouble(struct gap_book *book, enum trouble trouble, int so
 			    "OpenCSD %s cannot decode the %s trace of %s", ocsd_get_version_str(),
 			    protocol_name(from->protocol), from->name);
 	default:
-		return word_contradiction(wording_of(book, TOPIC_TROUBLE, trouble,
+		return word_contradiction(wording_of(table, TOPIC_TRACE_ERROR, trace_error,
 						     image ? image->index : NO_IMAGE_INDEX, gap),
-					  trouble, image);
+					  trace_error, image);
 	}
 }
 
-struct error *gap_of_no_code(struct gap_book *book, const struct mapping *mapping,
+struct error *gap_of_no_code(struct gap_table *table, const struct mapping *mapping,
 			     const struct thread *thread, struct gap *gap)
 {
 	const struct image *image = mapping ? mapping->region->image : NULL;
-	bool in_kernel = gap->address >> 63 && book->recording->kind == INPUT_PERF_DATA;
-	bool has_thread = thread->pid != UNKNOWN_ID || book->recording->kind != INPUT_PERF_DATA;
-	struct wording wording = wording_of(book, TOPIC_NO_CODE,
+	bool in_kernel = gap->address >> 63 && table->recording->kind == INPUT_PERF_DATA;
+	bool has_thread = thread->pid != UNKNOWN_ID || table->recording->kind != INPUT_PERF_DATA;
+	struct wording wording = wording_of(table, TOPIC_NO_CODE,
 					    image       ? 0
 					    : in_kernel ? 1
 							: 2 + has_thread,
@@ -183,11 +183,11 @@ struct error *gap_of_no_code(struct gap_book *book, const struct mapping *mappin
 			       : "an unknown process ran at addresses whose code nothing tells");
 }
 
-struct error *gap_of_loss(struct gap_book *book, const struct loss *loss, struct gap *gap)
+struct error *gap_of_loss(struct gap_table *table, const struct loss *loss, struct gap *gap)
 {
 	bool is_damage = loss->cause == LOSS_DAMAGED_FILE;
 	struct wording wording =
-		wording_of(book, TOPIC_LOSS, loss->cause, is_damage ? loss->offset : 0, gap);
+		wording_of(table, TOPIC_LOSS, loss->cause, is_damage ? loss->offset : 0, gap);
 
 	switch (loss->cause) {
 	case LOSS_DRAIN:
@@ -214,29 +214,30 @@ struct error *gap_of_loss(struct gap_book *book, const struct loss *loss, struct
 	}
 }
 
-struct error *gap_of_absence(struct gap_book *book, const struct run *run, struct gap *gap)
+struct error *gap_of_untraced_run(struct gap_table *table, const struct run *run, struct gap *gap)
 {
-	struct wording wording = wording_of(book, TOPIC_ABSENCE, run->cpu, run->thread->tid, gap);
+	struct wording wording =
+		wording_of(table, TOPIC_UNTRACED_RUN, run->cpu, run->thread->tid, gap);
 
 	if (run->cpu == UNKNOWN_ID)
 		return word(wording, GAP_UNTRACEABLE_CPU, "keep it on the traced CPUs with taskset",
 			    "tid %d ran and gave no trace, as on a CPU with no trace unit",
 			    run->thread->tid);
-	array_for_each (cpu, &book->recording->cpus)
+	array_for_each (cpu, &table->recording->cpus)
 		if (cpu->cpu == run->cpu && cpu->traceable)
 			return word(wording, GAP_UNTRACEABLE_CPU, "add it to --cpus",
 				    "tid %d ran on CPU %d, which was not traced", run->thread->tid,
 				    run->cpu);
 	return word(wording, GAP_UNTRACEABLE_CPU,
-		    run->thread->is_target && book->recording->hides_others
+		    run->thread->is_target && table->recording->hides_others
 			    ? "record without --no-pin, or pin it with taskset"
 			    : "pin it to the traced CPUs with taskset",
 		    "tid %d ran on CPU %d, which has no trace", run->thread->tid, run->cpu);
 }
 
-struct error *gap_of_stray(struct gap_book *book, const struct stray *stray, struct gap *gap)
+struct error *gap_of_stray(struct gap_table *table, const struct stray *stray, struct gap *gap)
 {
-	struct wording wording = wording_of(book, TOPIC_STRAY, 0, stray->trace_id, gap);
+	struct wording wording = wording_of(table, TOPIC_STRAY, 0, stray->trace_id, gap);
 
 	if (stray->trace_id == STRAY_NO_FRAME)
 		return word(wording, GAP_DAMAGED, "check the framing, and that the dump is whole",
@@ -253,15 +254,15 @@ struct error *gap_of_stray(struct gap_book *book, const struct stray *stray, str
 			    "frames with the reserved trace ID 0x%02x", stray->trace_id);
 	return word(
 		wording, GAP_DAMAGED,
-		book->recording->kind == INPUT_PERF_DATA
+		table->recording->kind == INPUT_PERF_DATA
 			? "a write to an ETM's `reset` changes its ID until reboot; see cstrace doctor"
 			: "describe that source in the input",
 		"trace with ID 0x%02x, which no source has", stray->trace_id);
 }
 
-void gap_book_count(struct gap_book *book, const struct gap *gap)
+void gap_table_count(struct gap_table *table, const struct gap *gap)
 {
-	struct gap_sum *row = map_pointer(&book->rows_by_cause, (uintptr_t)gap->cause);
+	struct gap_sum *row = map_pointer(&table->rows_by_cause, (uintptr_t)gap->cause);
 
 	row->count++;
 	row->bytes += gap->bytes;
@@ -276,10 +277,10 @@ static int compare_sums(const void *left, const void *right)
 	return COMPARE(a->reason, b->reason) ?: COMPARE(b->count, a->count) ?: strcmp(a->cause, b->cause);
 }
 
-struct error *gap_book_sum(const struct gap_book *book, struct account *account)
+struct error *gap_table_sum(const struct gap_table *table, struct account *account)
 {
 	account->gaps = account->gap_sums.count = 0;
-	map_for_each (entry, &book->rows_by_cause) {
+	map_for_each (entry, &table->rows_by_cause) {
 		const struct gap_sum *row = entry->pointer;
 
 		account->gaps += row->count;
@@ -290,10 +291,10 @@ struct error *gap_book_sum(const struct gap_book *book, struct account *account)
 	return NULL;
 }
 
-void gap_book_free(struct gap_book *book)
+void gap_table_free(struct gap_table *table)
 {
-	map_for_each (entry, &book->rows)
+	map_for_each (entry, &table->rows)
 		free_row((struct gap_sum **)&entry->pointer);
-	map_free(&book->rows);
-	map_free(&book->rows_by_cause);
+	map_free(&table->rows);
+	map_free(&table->rows_by_cause);
 }

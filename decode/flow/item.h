@@ -2,23 +2,13 @@
 #pragma once
 
 #include "decode/image/code.h"
+#include "decode/isa/branches.h"
 
 enum isa {
 	ISA_A64,
 	ISA_A32,
 	ISA_T32,
 	ISA_OTHER,
-};
-
-/* The last instruction of a block. */
-enum ending {
-	ENDING_NONE, /* no branch: an exception or a barrier follows, or the code ends */
-	ENDING_JUMP,
-	ENDING_INDIRECT_JUMP,
-	ENDING_CALL,
-	ENDING_INDIRECT_CALL,
-	ENDING_RETURN,
-	ENDING_EXCEPTION_RETURN,
 };
 
 /*
@@ -134,8 +124,8 @@ struct item {
 	enum item_kind kind;
 	int source, trace_id, cpu; /* each may be UNKNOWN_ID */
 	/*
-	 * Never NULL. What the sideband does not know gets a stand-in with an index of its own, one
-	 * for each source and context ID, whose `pid` and `tid` may be UNKNOWN_ID.
+	 * Never NULL. What the sideband does not know gets a placeholder with an index of its own,
+	 * one for each source and context ID, whose `pid` and `tid` may be UNKNOWN_ID.
 	 */
 	const struct thread *thread;
 	/*

@@ -1,147 +1,148 @@
 /* A binary heap of the sources, by their next entries. */
 #include "decode/flow/merge.h"
 
-struct lane {
+struct cursor {
 	uint32_t source;
 	struct piece *piece;
 	size_t next;   /* entry */
 	uint64_t time; /* of the source's last timestamp in this segment */
 	uint64_t key;
-	bool starts_stretch;
+	bool starts_burst;
 	struct entry truncation; /* stands after a piece's entries */
 	bool is_truncated;
 };
 
-static const struct chunk *chunk_of(const struct merge *merge, const struct lane *lane)
+static const struct chunk *chunk_of(const struct merge *merge, const struct cursor *cursor)
 {
-	return &merge->decoding->recording->chunks.items[lane->piece->chunk];
+	return &merge->decoding->recording->chunks.items[cursor->piece->chunk];
 }
 
-static struct entry *head(struct lane *lane)
+static struct entry *head(struct cursor *cursor)
 {
-	return lane->next < lane->piece->entries.count ? &lane->piece->entries.items[lane->next]
-						       : &lane->truncation;
+	return cursor->next < cursor->piece->entries.count
+		       ? &cursor->piece->entries.items[cursor->next]
+		       : &cursor->truncation;
 }
 
 /* The kernel flagged the chunk, and its start is whole: so it is the end that is missing. */
-static void note_truncation(const struct merge *merge, struct lane *lane)
+static void note_truncation(const struct merge *merge, struct cursor *cursor)
 {
-	const struct piece *piece = lane->piece;
+	const struct piece *piece = cursor->piece;
 
 	if (piece->first)
-		lane->is_truncated = chunk_of(merge, lane)->truncated && !piece->mid_stream;
-	if (!lane->is_truncated || !piece->last)
+		cursor->is_truncated = chunk_of(merge, cursor)->truncated && !piece->mid_stream;
+	if (!cursor->is_truncated || !piece->last)
 		return;
 	const struct entry *last = piece->entries.count ? array_last(&piece->entries) : NULL;
 
-	lane->truncation = (struct entry){
+	cursor->truncation = (struct entry){
 		.item = { .kind = ITEM_GAP,
 			  .thread = last ? last->item.thread : NULL,
 			  .time = UNKNOWN_TIME,
 			  .gap = { .address = UNKNOWN_ADDRESS, .duration = UNKNOWN_TIME } },
 		.position = array_last(&piece->marks)->position,
 		.thread_id = last ? last->thread_id : UNKNOWN_ID,
-		.trouble = TROUBLE_TRUNCATED,
+		.trace_error = TRACE_ERROR_TRUNCATED,
 	};
 }
 
-static size_t entry_count(const struct lane *lane)
+static size_t entry_count(const struct cursor *cursor)
 {
-	return lane->piece->entries.count + (lane->is_truncated && lane->piece->last);
+	return cursor->piece->entries.count + (cursor->is_truncated && cursor->piece->last);
 }
 
-static struct error *take_piece(struct merge *merge, struct lane *lane)
+static struct error *take_piece(struct merge *merge, struct cursor *cursor)
 {
-	TRY(pipeline_next(merge->pipeline, lane->source, &lane->piece));
-	const struct piece *piece = lane->piece;
+	TRY(pipeline_next(merge->pipeline, cursor->source, &cursor->piece));
+	const struct piece *piece = cursor->piece;
 
-	lane->next = 0;
+	cursor->next = 0;
 	if (!piece)
 		return NULL;
 	*(piece->by_fast_path ? &merge->account->fast_bytes : &merge->account->opencsd_bytes) +=
 		piece->bytes.count;
 	merge->quirks |= piece->quirks;
 	if (piece->first)
-		lane->time = UNKNOWN_TIME;
-	note_truncation(merge, lane);
+		cursor->time = UNKNOWN_TIME;
+	note_truncation(merge, cursor);
 	return NULL;
 }
 
-static void date_head(const struct merge *merge, struct lane *lane)
+static void date_head(const struct merge *merge, struct cursor *cursor)
 {
 	const struct decoding *decoding = merge->decoding;
-	struct entry *entry = head(lane);
+	struct entry *entry = head(cursor);
 	struct item *item = &entry->item;
 
-	lane->starts_stretch = entry->starts_stretch;
+	cursor->starts_burst = entry->starts_burst;
 	if (decoding->clock.method == CLOCK_METHOD_NONE) {
-		lane->key = entry->position;
+		cursor->key = entry->position;
 		return;
 	}
 	if (item->time == UNKNOWN_TIME) /* before its piece's first timestamp */
-		item->time = lane->time == UNKNOWN_TIME ? item->end_time : lane->time;
+		item->time = cursor->time == UNKNOWN_TIME ? item->end_time : cursor->time;
 	if (item->end_time == UNKNOWN_TIME || item->end_time < item->time)
 		item->end_time = item->time;
-	lane->time = item->end_time;
+	cursor->time = item->end_time;
 	if (item->time != UNKNOWN_TIME)
-		lane->key = item->time;
+		cursor->key = item->time;
 	if (!decoding_has_times(decoding))
 		return;
-	const struct chunk *chunk = chunk_of(merge, lane);
+	const struct chunk *chunk = chunk_of(merge, cursor);
 
 	if (item->time == UNKNOWN_TIME)
-		lane->key = MAX(lane->key, chunk->start);
+		cursor->key = MAX(cursor->key, chunk->start);
 	/* One corrupt timestamp must not hold the rest of its source back to the very end. */
-	if (lane->key > chunk->end &&
-	    lane->key - chunk->end > decoding->clock.error + NS_PER_SECOND)
-		lane->key = chunk->end;
+	if (cursor->key > chunk->end &&
+	    cursor->key - chunk->end > decoding->clock.error + NS_PER_SECOND)
+		cursor->key = chunk->end;
 }
 
-/* Makes the lane's next entry ready. Its piece is NULL if there is none. */
-static struct error *fill(struct merge *merge, struct lane *lane)
+/* Makes the cursor's next entry ready. Its piece is NULL if there is none. */
+static struct error *fill(struct merge *merge, struct cursor *cursor)
 {
-	while (!lane->piece || lane->next == entry_count(lane)) {
-		TRY(take_piece(merge, lane));
-		if (!lane->piece)
+	while (!cursor->piece || cursor->next == entry_count(cursor)) {
+		TRY(take_piece(merge, cursor));
+		if (!cursor->piece)
 			return NULL;
 	}
-	date_head(merge, lane);
+	date_head(merge, cursor);
 	return NULL;
 }
 
 /* A thread can leave one CPU and start on another within one tick: the start goes last. */
-static bool is_before(const struct lane *a, const struct lane *b)
+static bool is_before(const struct cursor *a, const struct cursor *b)
 {
 	if (a->key != b->key)
 		return a->key < b->key;
-	if (a->starts_stretch != b->starts_stretch)
-		return b->starts_stretch;
+	if (a->starts_burst != b->starts_burst)
+		return b->starts_burst;
 	return a->source < b->source;
 }
 
 static void sift_down(struct merge *merge, size_t at)
 {
-	struct lane **heap = merge->heap.items, *lane = heap[at];
+	struct cursor **heap = merge->heap.items, *cursor = heap[at];
 
 	for (size_t child; (child = 2 * at + 1) < merge->heap.count; at = child) {
 		child += child + 1 < merge->heap.count && is_before(heap[child + 1], heap[child]);
-		if (!is_before(heap[child], lane))
+		if (!is_before(heap[child], cursor))
 			break;
 		heap[at] = heap[child];
 	}
-	heap[at] = lane;
+	heap[at] = cursor;
 }
 
 static struct error *start(struct merge *merge)
 {
 	size_t count = merge->decoding->recording->sources.count;
 
-	TRY_ALLOC(merge->lanes = calloc(count + 1, sizeof *merge->lanes));
-	for (struct lane *lane = merge->lanes; lane < merge->lanes + count; lane++) {
-		lane->source = lane - merge->lanes;
-		TRY(fill(merge, lane));
-		if (lane->piece)
-			TRY_ALLOC(array_push(&merge->heap, lane));
+	TRY_ALLOC(merge->cursors = calloc(count + 1, sizeof *merge->cursors));
+	for (struct cursor *cursor = merge->cursors; cursor < merge->cursors + count; cursor++) {
+		cursor->source = cursor - merge->cursors;
+		TRY(fill(merge, cursor));
+		if (cursor->piece)
+			TRY_ALLOC(array_push(&merge->heap, cursor));
 	}
 	for (size_t at = merge->heap.count / 2; at--;)
 		sift_down(merge, at);
@@ -150,16 +151,16 @@ static struct error *start(struct merge *merge)
 
 static struct error *advance(struct merge *merge)
 {
-	struct lane *lane = merge->heap.items[0];
-	bool started = lane->starts_stretch;
-	uint64_t key = lane->key;
+	struct cursor *cursor = merge->heap.items[0];
+	bool started = cursor->starts_burst;
+	uint64_t key = cursor->key;
 
-	lane->next++;
-	TRY(fill(merge, lane));
-	if (!lane->piece)
+	cursor->next++;
+	TRY(fill(merge, cursor));
+	if (!cursor->piece)
 		merge->heap.items[0] = merge->heap.items[--merge->heap.count];
-	else if (started && lane->key == key) /* all of a start that is in one tick stays last */
-		lane->starts_stretch = true;
+	else if (started && cursor->key == key) /* all of a start that is in one tick stays last */
+		cursor->starts_burst = true;
 	if (merge->heap.count > 1)
 		sift_down(merge, 0);
 	return NULL;
@@ -167,7 +168,7 @@ static struct error *advance(struct merge *merge)
 
 struct error *merge_next(struct merge *merge, struct merged *merged)
 {
-	if (!merge->lanes)
+	if (!merge->cursors)
 		TRY(start(merge));
 	else if (merge->has_given)
 		TRY(advance(merge));
@@ -175,24 +176,24 @@ struct error *merge_next(struct merge *merge, struct merged *merged)
 	*merged = (struct merged){ .time = UNKNOWN_TIME };
 	if (!merge->has_given)
 		return NULL;
-	struct lane *lane = merge->heap.items[0];
-	struct entry *entry = head(lane);
-	const struct source *source = &merge->decoding->recording->sources.items[lane->source];
+	struct cursor *cursor = merge->heap.items[0];
+	struct entry *entry = head(cursor);
+	const struct source *source = &merge->decoding->recording->sources.items[cursor->source];
 
-	entry->item.source = (int)lane->source;
+	entry->item.source = (int)cursor->source;
 	entry->item.trace_id = source->trace_id;
 	entry->item.cpu = source->cpu;
 	if (entry->item.kind == ITEM_RANGES)
-		entry->item.ranges.items = lane->piece->ranges.items + entry->first_range;
+		entry->item.ranges.items = cursor->piece->ranges.items + entry->first_range;
 	if (!decoding_has_times(merge->decoding))
 		entry->item.time = entry->item.end_time = UNKNOWN_TIME;
 	merge->position = MAX(merge->position, entry->position);
-	*merged = (struct merged){ entry, chunk_of(merge, lane), lane->key };
+	*merged = (struct merged){ entry, chunk_of(merge, cursor), cursor->key };
 	return NULL;
 }
 
 void merge_free(struct merge *merge)
 {
-	free(merge->lanes);
+	free(merge->cursors);
 	array_free(&merge->heap);
 }

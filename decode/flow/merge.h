@@ -5,7 +5,7 @@
 #include "decode/flow/account.h"
 #include "decode/flow/engine/pipeline.h"
 
-struct lane;
+struct cursor;
 
 /* Set the first three fields, and zero the rest. */
 struct merge {
@@ -15,8 +15,8 @@ struct merge {
 	unsigned quirks;         /* of the pieces so far */
 	uint64_t position;       /* how far into the stored trace they reach */
 
-	struct lane *lanes;
-	ARRAY(struct lane *) heap;
+	struct cursor *cursors;
+	ARRAY(struct cursor *) heap;
 	bool has_given;
 };
 

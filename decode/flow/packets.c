@@ -21,7 +21,7 @@ struct listing {
 	const struct packet_visitor *visitor;
 	struct streams *streams;
 	struct listed *sources;
-	struct gap_book book;
+	struct gap_table table;
 	struct account account;
 	struct error *error;
 };
@@ -44,16 +44,17 @@ static struct error *visit_gap(struct listing *listing, int source, int trace_id
 
 	item.gap.address = UNKNOWN_ADDRESS;
 	item.gap.duration = UNKNOWN_TIME;
-	gap_book_count(&listing->book, &item.gap);
+	gap_table_count(&listing->table, &item.gap);
 	return listing->visitor->gap(listing->visitor->context, &item);
 }
 
-static struct error *visit_trouble(struct listed *listed, enum trouble trouble, uint64_t bytes)
+static struct error *visit_trace_error(struct listed *listed, enum trace_error trace_error,
+				       uint64_t bytes)
 {
 	struct listing *listing = listed->listing;
 	struct gap gap = { .bytes = bytes };
 
-	TRY(gap_of_trouble(&listing->book, trouble, (int)listed->source, NULL, &gap));
+	TRY(gap_of_trace_error(&listing->table, trace_error, (int)listed->source, NULL, &gap));
 	return visit_gap(listing, (int)listed->source,
 			 listing->recording->sources.items[listed->source].trace_id, gap);
 }
@@ -75,11 +76,12 @@ static struct error *visit_packet(struct listed *listed, const struct packet *pa
 
 	listed->in_segment = true;
 	if (is_first && is_named(packet->name, unsynchronised))
-		TRY(visit_trouble(listed, TROUBLE_WRAPPED, 0));
+		TRY(visit_trace_error(listed, TRACE_ERROR_WRAPPED, 0));
 	TRY(visitor->packet(visitor->context, packet));
 	if (is_named(packet->name, invalid))
-		return visit_trouble(listed, TROUBLE_BAD_PACKET, packet->size);
-	return strstr(packet->name, "OVERFLOW") ? visit_trouble(listed, TROUBLE_OVERFLOW, 0) : NULL;
+		return visit_trace_error(listed, TRACE_ERROR_BAD_PACKET, packet->size);
+	return strstr(packet->name, "OVERFLOW") ? visit_trace_error(listed, TRACE_ERROR_OVERFLOW, 0)
+						: NULL;
 }
 
 static void on_packet(const void *context, const ocsd_datapath_op_t operation,
@@ -135,12 +137,12 @@ static struct error *list_some(struct listed *listed)
 	listed->offset = window.offset;
 	listed->index = (uint32_t)window.offset;
 	if (!listed->tree.handle) {
-		TRY(visit_trouble(listed, TROUBLE_UNSUPPORTED, size));
+		TRY(visit_trace_error(listed, TRACE_ERROR_UNSUPPORTED, size));
 	} else if (!tree_feed(&listed->tree, listed->index, window.bytes, size, &used)) {
 		size = MAX(used, 1);
 		tree_reset(&listed->tree);
 		if (!listing->error)
-			TRY(visit_trouble(listed, TROUBLE_BAD_PACKET, 0));
+			TRY(visit_trace_error(listed, TRACE_ERROR_BAD_PACKET, 0));
 	}
 	listing->account.opencsd_bytes += size;
 	streams_consume(listing->streams, listed->source, size);
@@ -177,7 +179,7 @@ static struct error *list_strays(struct listing *listing)
 	for (size_t i = 0; i < count; i++) {
 		struct gap gap = { .bytes = strays[i].bytes };
 
-		TRY(gap_of_stray(&listing->book, &strays[i], &gap));
+		TRY(gap_of_stray(&listing->table, &strays[i], &gap));
 		TRY(visit_gap(listing, UNKNOWN_ID, stray_trace_id(&strays[i]), gap));
 	}
 	return NULL;
@@ -205,7 +207,7 @@ static struct error *list(struct listing *listing, const struct cpu_list *cpus)
 		TRY(list_some(next));
 	}
 	TRY(list_strays(listing));
-	return gap_book_sum(&listing->book, &listing->account);
+	return gap_table_sum(&listing->table, &listing->account);
 }
 
 struct error *packets_list(const struct recording *recording, const struct cpu_list *cpus,
@@ -217,7 +219,7 @@ struct error *packets_list(const struct recording *recording, const struct cpu_l
 		.recording = recording,
 		.visitor = visitor,
 		.sources = calloc(recording->sources.count, sizeof *listing.sources),
-		.book.recording = recording,
+		.table.recording = recording,
 		.account.trace_bytes = recording->trace_bytes,
 	};
 
@@ -228,7 +230,7 @@ struct error *packets_list(const struct recording *recording, const struct cpu_l
 		tree_close(&listing.sources[i].tree);
 	free(listing.sources);
 	streams_close(listing.streams);
-	gap_book_free(&listing.book);
+	gap_table_free(&listing.table);
 	array_free(&listing.account.gap_sums);
 	notes_free(&listing.account.notes);
 	error_free(listing.error);

@@ -1,8 +1,18 @@
 /* Tells which A64 instructions a trace unit reports with an atom. */
 #pragma once
 
-#include "decode/flow/item.h"
 #include "decode/isa/instruction.h"
+
+/* The last instruction of a block. */
+enum ending {
+	ENDING_NONE, /* no branch: an exception or a barrier follows, or the code ends */
+	ENDING_JUMP,
+	ENDING_INDIRECT_JUMP,
+	ENDING_CALL,
+	ENDING_INDIRECT_CALL,
+	ENDING_RETURN,
+	ENDING_EXCEPTION_RETURN,
+};
 
 enum a64_kind {
 	A64_PLAIN,

@@ -4,7 +4,7 @@ import pytest
 from support import etm, trailer
 from support.command import of_type
 from support.flow import decode_with
-from support.machine import BOOTED, MS, SECOND, US, Machine, Stint
+from support.machine import BOOTED, MS, SECOND, US, Machine, Burst
 from support.perf_data import TS_SOURCE_VIRTUAL, PerfData
 from support.workers import visit, workers
 
@@ -24,9 +24,9 @@ def check(cstrace, tmp_path):
         clock, misses = flow.account["clock"], []
         for cpu in machine.cpus:
             calls = [item for item in of_type(flow.items, "exception") if item["cpu"] == cpu]
-            stints = [stint for stint in machine.traced if stint.cpu == cpu]
-            misses += [abs(call["time"] - stint.end)
-                       for call, stint in zip(calls, stints, strict=True) if stint not in wild]
+            bursts = [burst for burst in machine.traced if burst.cpu == cpu]
+            misses += [abs(call["time"] - burst.end)
+                       for call, burst in zip(calls, bursts, strict=True) if burst not in wild]
         assert clock["method"] == method, clock
         assert max(misses) <= within, clock
         if method == "fitted":
@@ -91,14 +91,14 @@ def test_without_context_ids_the_fit_finds_every_thread(check):
     flow = check(machine, machine.recording(), within=10 * US)
     for cpu in machine.cpus:
         assert [item["tid"] for item in flow.ranges if item["cpu"] == cpu] == [
-            stint.tid for stint in machine.traced if stint.cpu == cpu]
+            burst.tid for burst in machine.traced if burst.cpu == cpu]
 
 
 @pytest.mark.parametrize("rate", [31.25e6, 47.11e6])
 @pytest.mark.parametrize("context_ids", [True, False])
 def test_the_last_moments_of_a_long_recording_are_placed(check, context_ids, rate):
     machine = Machine(rate, duration=3 * SECOND, context_ids=context_ids)
-    machine.stints = [stint for stint in machine.stints if stint.start > machine.end - 100 * MS]
+    machine.bursts = [burst for burst in machine.bursts if burst.start > machine.end - 100 * MS]
     check(machine, machine.recording(), within=15 * US)
 
 
@@ -119,8 +119,8 @@ def test_lost_switch_records_do_no_harm(check, seed):
 @pytest.mark.parametrize("leap", [2**61, -2**44, 2**24, -2**20])
 def test_wild_timestamps_do_no_harm(check, leap):
     machine = Machine()
-    wild = [machine.stints[0], machine.stints[-1], *machine.stints[5::30]]
-    times = {time for stint in wild for time in (stint.start, stint.end)}
+    wild = [machine.bursts[0], machine.bursts[-1], *machine.bursts[5::30]]
+    times = {time for burst in wild for time in (burst.start, burst.end)}
     true_ticks = machine.ticks
     machine.ticks = lambda time: true_ticks(time) + leap * (time in times)
     check(machine, machine.recording(), within=10 * US, stated=20 * US, wild=wild)
@@ -140,8 +140,8 @@ def test_the_times_of_many_chunks_give_a_rough_fit(check):
 @pytest.mark.parametrize("is_whole", [True, False])
 def test_one_long_run_gives_the_rate_only_if_none_of_its_trace_was_cut(check, is_whole):
     machine = Machine(cpus=(0,))
-    machine.runs = [Stint(0, 100, BOOTED + MS, BOOTED + 101 * MS)]
-    machine.stints = [Stint(0, 100, start + 50 * US, start + MS - 50 * US)
+    machine.runs = [Burst(0, 100, BOOTED + MS, BOOTED + 101 * MS)]
+    machine.bursts = [Burst(0, 100, start + 50 * US, start + MS - 50 * US)
                       for start in range(BOOTED + MS, BOOTED + 101 * MS, MS)]
     flow = check(machine, machine.recording(snapshot=not is_whole), within=20 * US, stated=SECOND)
     assert (flow.account["clock"]["error"] < 200 * US) == is_whole
@@ -157,8 +157,8 @@ def test_one_chunk_gives_a_guess_and_admits_it(check):
 def test_a_schedule_that_repeats_itself_is_admitted_to_be_ambiguous(check):
     machine = Machine(cpus=(0,))
     starts = range(BOOTED + MS, machine.end - 10 * MS, 2 * MS)
-    machine.runs = [Stint(0, 100, start, start + MS) for start in starts]
-    machine.stints = [Stint(0, 100, start + 5 * US, start + MS - 5 * US) for start in starts[20:60]]
+    machine.runs = [Burst(0, 100, start, start + MS) for start in starts]
+    machine.bursts = [Burst(0, 100, start + 5 * US, start + MS - 5 * US) for start in starts[20:60]]
     flow = check(machine, machine.recording(), within=200 * MS)
     assert flow.account["clock"]["error"] >= 40 * MS
 
@@ -174,8 +174,8 @@ def test_absurd_times_still_give_an_order(cstrace, tmp_path, seed):
 
     for run in machine.runs:
         run.start, run.end = spoil(run.start), spoil(run.end)
-    ticks = sorted(spoil(machine.ticks(time)) for stint in machine.stints
-                   for time in (stint.start, stint.end))
+    ticks = sorted(spoil(machine.ticks(time)) for burst in machine.bursts
+                   for time in (burst.start, burst.end))
     machine.ticks = lambda time: ticks.pop(0)
     perf = machine.recording()
     perf.trailer += [trailer.clock_pair(*map(spoil, (10**9, BOOTED, 10**7))) for _ in range(3)]

@@ -1,7 +1,8 @@
 /* Guesses a line whose rate is none of the usual ones. */
 #pragma once
 
-#include "decode/flow/clock/region.h"
+#include "decode/flow/clock/polygon.h"
 
-/* The lines near the best guess. False if there are too few clues, or no line is plausible. */
-bool guess_by_anchors(const struct clue *clues, size_t count, struct region *guess);
+/* The lines near the best guess. False if there are too few constraints, or no line is plausible.
+ */
+bool guess_by_anchors(const struct constraint *constraints, size_t count, struct polygon *guess);

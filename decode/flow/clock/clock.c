@@ -45,12 +45,12 @@ static void set_ticks(struct trace_clock *clock)
 	describe(clock, "timestamps order the trace, but nothing in the input ties them to a time");
 }
 
-static void set_none(struct trace_clock *clock, const struct stints *stints)
+static void set_none(struct trace_clock *clock, const struct bursts *bursts)
 {
 	clock->method = CLOCK_METHOD_NONE;
 	describe(clock, "%s, so it is in buffer order",
-		 !stints->stamps    ? "the trace has no timestamps"
-		 : !stints->highest ? "the trace's timestamps are all zero (their counter is off)"
+		 !bursts->stamps    ? "the trace has no timestamps"
+		 : !bursts->highest ? "the trace's timestamps are all zero (their counter is off)"
 				    : "the trace's timestamps never advance");
 }
 
@@ -76,7 +76,7 @@ static bool is_counter(const struct clock_curve *counter, const struct clock_cur
 {
 	size_t misfits = counter->period ? curve_misfits(counter, evidence) : SIZE_MAX;
 
-	return misfits < evidence->clues.count / 2 + 1 &&
+	return misfits < evidence->constraints.count / 2 + 1 &&
 	       misfits <= curve_misfits(fitted, evidence);
 }
 
@@ -105,12 +105,12 @@ static struct error *fit_or_prove(const struct evidence *evidence, struct clock_
 	return NULL;
 }
 
-static struct error *fit_to_sideband(const struct recording *recording, const struct stints *stints,
+static struct error *fit_to_sideband(const struct recording *recording, const struct bursts *bursts,
 				     struct trace_clock *clock)
 {
 	struct evidence evidence;
 	struct clock_curve counter = { 0 };
-	struct error *error = evidence_gather(recording, stints, &evidence);
+	struct error *error = evidence_gather(recording, bursts, &evidence);
 
 	error = error ?: find_counter(recording, evidence.tick_origin, &counter);
 	error = error ?: fit_or_prove(&evidence, &counter, clock);
@@ -119,38 +119,38 @@ static struct error *fit_to_sideband(const struct recording *recording, const st
 	return error;
 }
 
-static struct error *choose_method(const struct recording *recording, const struct stints *stints,
+static struct error *choose_method(const struct recording *recording, const struct bursts *bursts,
 				   struct trace_clock *clock)
 {
-	bool advances = stints->highest > stints->lowest;
-	bool may_advance = advances || (stints->highest && stints->stamps < STAMPS_TO_SEEM_STUCK);
+	bool advances = bursts->highest > bursts->lowest;
+	bool may_advance = advances || (bursts->highest && bursts->stamps < STAMPS_TO_SEEM_STUCK);
 
 	if (may_advance && recording->time_conversion.applies &&
 	    curve_from_conversion(clock->curve, &recording->time_conversion,
-				  stints->list.items[stints->list.count / 2].first)) {
+				  bursts->list.items[bursts->list.count / 2].first)) {
 		set_method(clock, CLOCK_METHOD_EXACT);
 		describe(clock, "the kernel gave the timestamps' rate, %.6g MHz; times are exact",
 			 clock->frequency / HZ_PER_MHZ);
 	} else if (advances && can_fit(recording)) {
-		return fit_to_sideband(recording, stints, clock);
+		return fit_to_sideband(recording, bursts, clock);
 	} else if (advances || older_source_has_timestamps(recording)) {
 		set_ticks(clock);
 	} else {
-		set_none(clock, stints);
+		set_none(clock, bursts);
 	}
 	return NULL;
 }
 
 struct error *trace_clock_fit(const struct recording *recording, struct trace_clock *clock)
 {
-	struct stints stints;
+	struct bursts bursts;
 
 	*clock = (struct trace_clock){ .curve = calloc(1, sizeof *clock->curve) };
 	TRY_ALLOC(clock->curve);
-	struct error *error = stints_survey(recording, survey_budget(recording), &stints);
+	struct error *error = bursts_survey(recording, survey_budget(recording), &bursts);
 
-	error = error ?: choose_method(recording, &stints, clock);
-	array_free(&stints.list);
+	error = error ?: choose_method(recording, &bursts, clock);
+	array_free(&bursts.list);
 	if (error)
 		trace_clock_free(clock);
 	return error;

@@ -8,7 +8,7 @@
 #define SHORTEST_PERIOD 0.2   /* 5 GHz */
 #define LONGEST_PERIOD 100000 /* 10 kHz */
 #define MOST_HALVINGS 5
-#define FEWEST_CLUES_TO_HALVE 64
+#define FEWEST_CONSTRAINTS_TO_HALVE 64
 #define FEWEST_MISFITS_TO_HALVE 4
 #define SHORTEST_NS_TO_HALVE (1.0 * NS_PER_SECOND)
 
@@ -16,7 +16,7 @@
 static const double drifts[] = { 2e-6, 20e-6, 200e-6 };
 
 struct stretch {
-	const struct clue *clues;
+	const struct constraint *constraints;
 	size_t count;
 	struct fit fit;
 };
@@ -29,12 +29,12 @@ struct stretches {
 
 static double first_tick(const struct stretch *stretch)
 {
-	return stretch->clues[0].ticks.start;
+	return stretch->constraints[0].ticks.start;
 }
 
 static double length_ns(const struct stretch *stretch)
 {
-	return (stretch->clues[stretch->count - 1].ticks.start - first_tick(stretch)) *
+	return (stretch->constraints[stretch->count - 1].ticks.start - first_tick(stretch)) *
 	       stretch->fit.line.period;
 }
 
@@ -42,7 +42,8 @@ static struct error *fit_half(const struct evidence *evidence, const struct stre
 			      struct stretch *half)
 {
 	struct line line = whole->fit.line;
-	double middle = half->clues[half->count / 2].ticks.start, time = line_time(line, middle);
+	double middle = half->constraints[half->count / 2].ticks.start,
+	       time = line_time(line, middle);
 
 	half->fit.misfits = SIZE_MAX;
 	for (size_t i = 0; i < COUNT_OF(drifts) && half->fit.misfits; i++) {
@@ -50,8 +51,8 @@ static struct error *fit_half(const struct evidence *evidence, const struct stre
 		struct interval times = { time - reach, time + reach };
 		struct interval periods = { line.period * (1 - 4 * drifts[i]),
 					    line.period * (1 + 4 * drifts[i]) };
-		struct fit_problem problem = { half->clues, half->count,
-					       region_around(middle, times, periods), line.period,
+		struct fit_problem problem = { half->constraints, half->count,
+					       polygon_around(middle, times, periods), line.period,
 					       .lacks_records = evidence->lacks_records };
 		struct fit fit;
 
@@ -62,15 +63,15 @@ static struct error *fit_half(const struct evidence *evidence, const struct stre
 	return NULL;
 }
 
-/* False clues stay false in a half, so only drift makes the misfits much fewer. */
+/* False constraints stay false in a half, so only drift makes the misfits much fewer. */
 static struct error *add_stretch(struct stretches *all, const struct stretch *whole, int halvings)
 {
 	size_t left = whole->count / 2;
-	struct stretch halves[] = { { .clues = whole->clues, .count = left },
-				    { .clues = whole->clues + left,
+	struct stretch halves[] = { { .constraints = whole->constraints, .count = left },
+				    { .constraints = whole->constraints + left,
 				      .count = whole->count - left } };
 
-	if (halvings < MOST_HALVINGS && whole->count >= FEWEST_CLUES_TO_HALVE &&
+	if (halvings < MOST_HALVINGS && whole->count >= FEWEST_CONSTRAINTS_TO_HALVE &&
 	    whole->fit.misfits >= FEWEST_MISFITS_TO_HALVE &&
 	    length_ns(whole) >= SHORTEST_NS_TO_HALVE) {
 		TRY(fit_half(all->evidence, whole, &halves[0]));
@@ -90,12 +91,12 @@ static struct error *add_knot(const struct evidence *evidence, struct clock_curv
 			 add_distance(evidence->time_origin, time));
 }
 
-/* Each line keeps its own clues, and the curve crosses to the next between two of them. */
+/* Each line keeps its own constraints, and the curve crosses to the next between two of them. */
 static struct error *add_knots(const struct evidence *evidence, const struct stretch *stretch,
 			       struct clock_curve *curve)
 {
 	struct line line = stretch->fit.line;
-	const struct clue *first = stretch->clues, *last = first + stretch->count - 1;
+	const struct constraint *first = stretch->constraints, *last = first + stretch->count - 1;
 
 	/* A wild timestamp may fall before time 0, where the line cannot be drawn. */
 	while (first < last && line_time(line, first->ticks.start) < -(double)evidence->time_origin)
@@ -118,15 +119,14 @@ static double bend(const struct stretches *all, size_t index)
 struct error *fit_curve(const struct evidence *evidence, double hint, struct clock_curve *curve,
 			struct accuracy *accuracy)
 {
-	struct stretch whole = { .clues = evidence->clues.items, .count = evidence->clues.count };
+	struct stretch whole = { .constraints = evidence->constraints.items,
+				 .count = evidence->constraints.count };
 	struct interval times = { -evidence->duration, 2 * evidence->duration };
 	struct interval periods = { SHORTEST_PERIOD, LONGEST_PERIOD };
-	struct fit_problem problem = { whole.clues,
-				       whole.count,
-				       region_around(0, times, periods),
-				       hint,
-				       evidence->lacks_records,
-				       evidence->is_whole };
+	struct fit_problem problem = {
+		whole.constraints,       whole.count,       polygon_around(0, times, periods), hint,
+		evidence->lacks_records, evidence->is_whole
+	};
 	struct stretches all = { .evidence = evidence };
 
 	TRY(fit_line(&problem, &whole.fit));
@@ -152,11 +152,11 @@ size_t curve_misfits(const struct clock_curve *curve, const struct evidence *evi
 {
 	size_t misfits = 0;
 
-	array_for_each (clue, &evidence->clues) {
-		struct interval time = { time_of(curve, evidence, clue->ticks.start + 1),
-					 time_of(curve, evidence, clue->ticks.end) };
+	array_for_each (constraint, &evidence->constraints) {
+		struct interval time = { time_of(curve, evidence, constraint->ticks.start + 1),
+					 time_of(curve, evidence, constraint->ticks.end) };
 
-		misfits += clue_miss(clue, time) > 0;
+		misfits += constraint_miss(constraint, time) > 0;
 	}
 	return misfits;
 }

@@ -13,5 +13,5 @@ struct accuracy {
 MUST_CHECK struct error *fit_curve(const struct evidence *evidence, double hint,
 				   struct clock_curve *curve, struct accuracy *accuracy);
 
-/* How many clues the curve contradicts. */
+/* How many constraints the curve contradicts. */
 size_t curve_misfits(const struct clock_curve *curve, const struct evidence *evidence);

@@ -9,26 +9,26 @@
 #define SWITCH_NS (20.0 * NS_PER_US)
 
 /* The windows of a thread on a CPU. Either may be ANY. */
-struct lane {
+struct schedule {
 	ARRAY(struct interval) windows;
 };
 
-struct moments {
+struct kernel_times {
 	ARRAY(uint64_t) times;
 };
 
 struct gatherer {
 	const struct recording *recording;
 	struct evidence *evidence;
-	struct moments *in_kernel; /* by thread index */
+	struct kernel_times *in_kernel; /* by thread index */
 };
 
-static uint64_t lane_key(const struct recording *recording, const struct stint *stint)
+static uint64_t schedule_key(const struct recording *recording, const struct burst *burst)
 {
 	const struct sideband *sideband = &recording->sideband;
-	const struct thread *owner = recording->chunks.items[stint->chunk].thread;
-	int cpu = recording->sources.items[stint->source].cpu;
-	uint32_t tid = stint->thread_id != UNKNOWN_ID ? (uint32_t)stint->thread_id
+	const struct thread *owner = recording->chunks.items[burst->chunk].thread;
+	int cpu = recording->sources.items[burst->source].cpu;
+	uint32_t tid = burst->thread_id != UNKNOWN_ID ? (uint32_t)burst->thread_id
 		       : owner                        ? (uint32_t)owner->tid
 						      : ANY;
 
@@ -38,21 +38,21 @@ static uint64_t lane_key(const struct recording *recording, const struct stint *
 	return map_key(by_cpu ? (uint32_t)cpu : ANY, tid);
 }
 
-static struct error *add_lanes(struct gatherer *gatherer, const struct stints *stints)
+static struct error *add_schedules(struct gatherer *gatherer, const struct bursts *bursts)
 {
-	array_for_each (stint, &stints->list) {
-		struct map_entry *entry =
-			map_add(&gatherer->evidence->lanes, lane_key(gatherer->recording, stint));
+	array_for_each (burst, &bursts->list) {
+		struct map_entry *entry = map_add(&gatherer->evidence->schedules,
+						  schedule_key(gatherer->recording, burst));
 
 		TRY_ALLOC(entry);
-		entry->pointer = entry->pointer ?: calloc(1, sizeof(struct lane));
+		entry->pointer = entry->pointer ?: calloc(1, sizeof(struct schedule));
 		TRY_ALLOC(entry->pointer);
 	}
 	return NULL;
 }
 
-static struct error *add_moment(struct gatherer *gatherer, const struct thread *thread,
-				uint64_t time)
+static struct error *add_kernel_time(struct gatherer *gatherer, const struct thread *thread,
+				     uint64_t time)
 {
 	if (thread && time)
 		TRY_ALLOC(array_push(&gatherer->in_kernel[thread->index].times, time));
@@ -64,35 +64,35 @@ static int by_time(const void *a, const void *b)
 	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-static struct error *find_kernel_moments(struct gatherer *gatherer)
+static struct error *find_kernel_times(struct gatherer *gatherer)
 {
 	const struct sideband *sideband = &gatherer->recording->sideband;
 
 	array_for_each (sample, &sideband->samples)
-		TRY(add_moment(gatherer, sample->thread, sample->time));
+		TRY(add_kernel_time(gatherer, sample->thread, sample->time));
 	array_for_each (mapping, &sideband->mappings)
 		if (!mapping->synthesised)
-			TRY(add_moment(gatherer, mapping->thread, mapping->time));
+			TRY(add_kernel_time(gatherer, mapping->thread, mapping->time));
 	array_for_each (thread, &sideband->threads) {
-		TRY(add_moment(gatherer, (*thread)->parent, (*thread)->start));
+		TRY(add_kernel_time(gatherer, (*thread)->parent, (*thread)->start));
 		if ((*thread)->end != UNKNOWN_TIME)
-			TRY(add_moment(gatherer, *thread, (*thread)->end));
+			TRY(add_kernel_time(gatherer, *thread, (*thread)->end));
 		array_for_each (exec, &(*thread)->execs)
-			TRY(add_moment(gatherer, *thread, *exec));
+			TRY(add_kernel_time(gatherer, *thread, *exec));
 	}
 	for (size_t i = 0; i < sideband->threads.count; i++)
 		array_sort(&gatherer->in_kernel[i].times, by_time);
 	return NULL;
 }
 
-static size_t first_moment_after(const struct moments *moments, uint64_t time)
+static size_t first_time_after(const struct kernel_times *entered, uint64_t time)
 {
-	size_t low = 0, high = moments->times.count;
+	size_t low = 0, high = entered->times.count;
 
 	while (low < high) {
 		size_t middle = (low + high) / 2;
 
-		if (moments->times.items[middle] <= time)
+		if (entered->times.items[middle] <= time)
 			low = middle + 1;
 		else
 			high = middle;
@@ -100,8 +100,8 @@ static size_t first_moment_after(const struct moments *moments, uint64_t time)
 	return low;
 }
 
-static struct error *add_window(struct gatherer *gatherer, struct lane *lane, uint64_t start,
-				uint64_t end)
+static struct error *add_window(struct gatherer *gatherer, struct schedule *schedule,
+				uint64_t start, uint64_t end)
 {
 	uint64_t origin = gatherer->evidence->time_origin;
 	double slack = gatherer->evidence->slack;
@@ -109,27 +109,27 @@ static struct error *add_window(struct gatherer *gatherer, struct lane *lane, ui
 				   distance_from(origin, end) + slack };
 
 	/* Searches need the ends in order too, which the runs of a damaged file may not be. */
-	if (!lane->windows.count || window.end >= array_last(&lane->windows)->end)
-		TRY_ALLOC(array_push(&lane->windows, window));
+	if (!schedule->windows.count || window.end >= array_last(&schedule->windows)->end)
+		TRY_ALLOC(array_push(&schedule->windows, window));
 	return NULL;
 }
 
 static struct error *add_run(struct gatherer *gatherer, const struct run *run, uint64_t key)
 {
-	struct lane *lane = map_pointer(&gatherer->evidence->lanes, key);
-	const struct moments *moments = &gatherer->in_kernel[run->thread->index];
+	struct schedule *schedule = map_pointer(&gatherer->evidence->schedules, key);
+	const struct kernel_times *entered = &gatherer->in_kernel[run->thread->index];
 	uint64_t start = run->start, end = run->end;
 
-	if (!lane)
+	if (!schedule)
 		return NULL;
 	if (!gatherer->recording->traces_kernel)
 		end = MIN(end, run->thread->end);
-	for (size_t i = first_moment_after(moments, start);
-	     i < moments->times.count && moments->times.items[i] < end; i++) {
-		TRY(add_window(gatherer, lane, start, moments->times.items[i]));
-		start = moments->times.items[i];
+	for (size_t i = first_time_after(entered, start);
+	     i < entered->times.count && entered->times.items[i] < end; i++) {
+		TRY(add_window(gatherer, schedule, start, entered->times.items[i]));
+		start = entered->times.items[i];
 	}
-	return start <= end ? add_window(gatherer, lane, start, end) : NULL;
+	return start <= end ? add_window(gatherer, schedule, start, end) : NULL;
 }
 
 static struct error *add_windows(struct gatherer *gatherer)
@@ -137,7 +137,7 @@ static struct error *add_windows(struct gatherer *gatherer)
 	const struct recording *recording = gatherer->recording;
 
 	if (!recording->traces_kernel)
-		TRY(find_kernel_moments(gatherer));
+		TRY(find_kernel_times(gatherer));
 	array_for_each (run, &recording->sideband.runs) {
 		TRY(add_run(gatherer, run, map_key(run->cpu, run->thread->tid)));
 		TRY(add_run(gatherer, run, map_key(run->cpu, ANY)));
@@ -155,41 +155,43 @@ static struct error *add_windows(struct gatherer *gatherer)
 	return NULL;
 }
 
-static struct error *add_clue(struct gatherer *gatherer, const struct stint *stint)
+static struct error *add_constraint(struct gatherer *gatherer, const struct burst *burst)
 {
 	const struct recording *recording = gatherer->recording;
 	struct evidence *evidence = gatherer->evidence;
-	const struct chunk *chunk = &recording->chunks.items[stint->chunk];
-	const struct lane *lane = map_pointer(&evidence->lanes, lane_key(recording, stint));
+	const struct chunk *chunk = &recording->chunks.items[burst->chunk];
+	const struct schedule *schedule =
+		map_pointer(&evidence->schedules, schedule_key(recording, burst));
 	uint64_t end = chunk->end == UNKNOWN_TIME ? recording->end : chunk->end;
-	struct clue clue = {
-		.ticks = { distance_from(evidence->tick_origin, stint->first),
-			   distance_from(evidence->tick_origin, stint->last) },
+	struct constraint constraint = {
+		.ticks = { distance_from(evidence->tick_origin, burst->first),
+			   distance_from(evidence->tick_origin, burst->last) },
 		.span = { distance_from(evidence->time_origin, chunk->start ?: recording->start),
 			  distance_from(evidence->time_origin, end) },
-		.windows = { lane->windows.items, stint->is_bare ? 0 : lane->windows.count },
+		.windows = { schedule->windows.items,
+			     burst->is_bare ? 0 : schedule->windows.count },
 	};
 
-	if (clue.windows.count && recording->sideband.runs.count)
+	if (constraint.windows.count && recording->sideband.runs.count)
 		evidence->basis = "context switches";
-	else if (clue.windows.count && recording->sideband.samples.count)
+	else if (constraint.windows.count && recording->sideband.samples.count)
 		evidence->basis = "kernel events";
-	TRY_ALLOC(array_push(&evidence->clues, clue));
+	TRY_ALLOC(array_push(&evidence->constraints, constraint));
 	return NULL;
 }
 
-struct error *evidence_gather(const struct recording *recording, const struct stints *stints,
+struct error *evidence_gather(const struct recording *recording, const struct bursts *bursts,
 			      struct evidence *evidence)
 {
 	size_t threads = recording->sideband.threads.count;
-	AUTO_FREE struct moments *in_kernel = calloc(threads + 1, sizeof *in_kernel);
+	AUTO_FREE struct kernel_times *in_kernel = calloc(threads + 1, sizeof *in_kernel);
 	struct gatherer gatherer = { recording, evidence, in_kernel };
 
 	*evidence = (struct evidence){
-		.tick_origin = stints->list.items[stints->list.count / 2].first,
+		.tick_origin = bursts->list.items[bursts->list.count / 2].first,
 		.time_origin = recording->start,
 		.duration = distance_from(recording->start, recording->end),
-		.is_whole = recording->sideband.runs.count && !stints->starts_late &&
+		.is_whole = recording->sideband.runs.count && !bursts->starts_late &&
 			    !recording->chunks.items[0].truncated && !recording->is_snapshot_mode &&
 			    !recording->filters.count,
 		.slack = recording->traces_kernel ? SWITCH_NS : 0,
@@ -197,25 +199,25 @@ struct error *evidence_gather(const struct recording *recording, const struct st
 		.basis = "the times at which trace was delivered",
 	};
 	TRY_ALLOC(in_kernel);
-	struct error *error = add_lanes(&gatherer, stints) ?: add_windows(&gatherer);
+	struct error *error = add_schedules(&gatherer, bursts) ?: add_windows(&gatherer);
 
 	for (size_t i = 0; i < threads; i++)
 		array_free(&in_kernel[i].times);
 	TRY(error);
-	array_for_each (stint, &stints->list)
-		TRY(add_clue(&gatherer, stint));
+	array_for_each (burst, &bursts->list)
+		TRY(add_constraint(&gatherer, burst));
 	return NULL;
 }
 
 void evidence_free(struct evidence *evidence)
 {
-	map_for_each (entry, &evidence->lanes) {
-		struct lane *lane = entry->pointer;
+	map_for_each (entry, &evidence->schedules) {
+		struct schedule *schedule = entry->pointer;
 
-		if (lane)
-			array_free(&lane->windows);
-		free(lane);
+		if (schedule)
+			array_free(&schedule->windows);
+		free(schedule);
 	}
-	map_free(&evidence->lanes);
-	array_free(&evidence->clues);
+	map_free(&evidence->schedules);
+	array_free(&evidence->constraints);
 }

@@ -1,24 +1,24 @@
-/* Pairs each stint of the trace with the times at which the sideband allows it. */
+/* Pairs each burst of the trace with the times at which the sideband allows it. */
 #pragma once
 
 #include "common/map.h"
-#include "decode/flow/clock/clue.h"
-#include "decode/flow/clock/stints.h"
+#include "decode/flow/clock/bursts.h"
+#include "decode/flow/clock/constraint.h"
 
 struct evidence {
 	uint64_t tick_origin, time_origin;
-	double duration;          /* of the recording */
-	ARRAY(struct clue) clues; /* by their first tick */
-	bool is_whole;      /* there are runs, and none of their trace was cut or filtered out */
-	double slack;       /* by which the windows were widened */
-	bool lacks_records; /* the kernel dropped some of the sideband */
-	const char *basis;  /* for people: the best kind of sideband that was of use */
-	struct map lanes;   /* private: owns the windows */
+	double duration;                      /* of the recording */
+	ARRAY(struct constraint) constraints; /* by their first tick */
+	bool is_whole;        /* there are runs, and none of their trace was cut or filtered out */
+	double slack;         /* by which the windows were widened */
+	bool lacks_records;   /* the kernel dropped some of the sideband */
+	const char *basis;    /* for people: the best kind of sideband that was of use */
+	struct map schedules; /* private: owns the windows */
 };
 
-/* Needs a stint, and a recording with times. Call evidence_free() also after an error. */
+/* Needs a burst, and a recording with times. Call evidence_free() also after an error. */
 MUST_CHECK struct error *evidence_gather(const struct recording *recording,
-					 const struct stints *stints, struct evidence *evidence);
+					 const struct bursts *bursts, struct evidence *evidence);
 
 void evidence_free(struct evidence *evidence);
 

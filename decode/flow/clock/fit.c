@@ -1,10 +1,10 @@
 /*
  * Narrows down the line from ticks to time.
  *
- * The lines that are still possible give each stint a range of times. Only some of its windows are
- * in that range and long enough, and the stint lies between the first and the last of those. That
+ * The lines that are still possible give each burst a range of times. Only some of its windows are
+ * in that range and long enough, and the burst lies between the first and the last of those. That
  * rules out more lines, and so on. No delay between a record and the trace can mislead this, and
- * what is left at the end is the error. It sticks where every stint keeps a choice of windows. Then
+ * what is left at the end is the error. It sticks where every burst keeps a choice of windows. Then
  * likely rates are tried, and narrowing starts again from the best match.
  */
 #include "decode/flow/clock/fit.h"
@@ -16,10 +16,11 @@
 
 #define MOST_ROUNDS 24
 #define WORTH_A_ROUND 0.95     /* of the width before */
-#define MOST_WINDOWS_TRIED 256 /* at the ends of a stint's range */
-#define MISFITS_IGNORED 20     /* one clue in this many may be false, and not count in the error */
-#define SETTLED_SHARE 0.01     /* of the period */
-#define SNUG_SHARE 0.95        /* of the slowest period that is possible */
+#define MOST_WINDOWS_TRIED 256 /* at the ends of a burst's range */
+#define MISFITS_IGNORED                                                                            \
+	20 /* one constraint in this many may be false, and not count in the error */
+#define SETTLED_SHARE 0.01 /* of the period */
+#define SNUG_SHARE 0.95    /* of the slowest period that is possible */
 #define SNUG_WEIGHT 2
 #define SNUG_NS                                                                                    \
 	(10.0 * NS_PER_MS)   /* in a shorter run, the kernel's own time is too large a share */
@@ -32,12 +33,12 @@ static const double usual_rates[] = { 0.032768, 1,   8,     12,  13,   19.2, 20,
 
 struct solver {
 	const struct fit_problem *problem;
-	struct bound *bounds; /* room for two a clue */
-	double *misses;       /* room for one a clue */
+	struct bound *bounds; /* room for two a constraint */
+	double *misses;       /* room for one a constraint */
 };
 
 struct solution {
-	struct region likely, possible;
+	struct polygon likely, possible;
 	struct fit fit;
 	double weight;
 };
@@ -47,13 +48,17 @@ static double usual_period(size_t index)
 	return (double)NS_PER_US / usual_rates[index];
 }
 
-static struct windows choose_windows(const struct clue *clue, const struct region *region)
+static struct windows choose_windows(const struct constraint *constraint,
+				     const struct polygon *polygon)
 {
-	double latest_start = MIN(region_times(region, clue->ticks.start + 1).end, clue->span.end);
-	double earliest_end = MAX(region_times(region, clue->ticks.end).start, clue->span.start);
-	struct line fastest = { 0, region_periods(region).start };
-	double length = interval_width(clue_time(clue, fastest)) - CLUE_TOLERANCE_NS;
-	struct windows windows = clue_windows(clue, latest_start, earliest_end);
+	double latest_start =
+		MIN(polygon_times(polygon, constraint->ticks.start + 1).end, constraint->span.end);
+	double earliest_end =
+		MAX(polygon_times(polygon, constraint->ticks.end).start, constraint->span.start);
+	struct line fastest = { 0, polygon_periods(polygon).start };
+	double length =
+		interval_width(constraint_time(constraint, fastest)) - CONSTRAINT_TOLERANCE_NS;
+	struct windows windows = constraint_windows(constraint, latest_start, earliest_end);
 
 	for (size_t i = 0; i < MOST_WINDOWS_TRIED && windows.count; i++, windows.count--)
 		if (interval_width(windows.items[0]) < length)
@@ -63,18 +68,18 @@ static struct windows choose_windows(const struct clue *clue, const struct regio
 	return windows;
 }
 
-static size_t list_bounds(const struct solver *solver, const struct region *region)
+static size_t list_bounds(const struct solver *solver, const struct polygon *polygon)
 {
 	size_t count = 0;
 
 	for (size_t i = 0; i < solver->problem->count; i++) {
-		const struct clue *clue = &solver->problem->clues[i];
-		struct windows windows = choose_windows(clue, region);
+		const struct constraint *constraint = &solver->problem->constraints[i];
+		struct windows windows = choose_windows(constraint, polygon);
 
-		solver->bounds[count++] = (struct bound){ clue->ticks, clue->span };
+		solver->bounds[count++] = (struct bound){ constraint->ticks, constraint->span };
 		if (windows.count)
 			solver->bounds[count++] = (struct bound){
-				clue->ticks,
+				constraint->ticks,
 				interval_hull(windows.items[0], windows.items[windows.count - 1]),
 			};
 	}
@@ -100,9 +105,9 @@ static double furthest(struct interval interval, double from)
 	return MAX(interval.end - from, from - interval.start);
 }
 
-static double distance_at(const struct region *region, struct line line, double ticks)
+static double distance_at(const struct polygon *polygon, struct line line, double ticks)
 {
-	return furthest(region_times(region, ticks), line_time(line, ticks));
+	return furthest(polygon_times(polygon, ticks), line_time(line, ticks));
 }
 
 static int largest_first(const void *a, const void *b)
@@ -110,30 +115,31 @@ static int largest_first(const void *a, const void *b)
 	return COMPARE(*(const double *)b, *(const double *)a);
 }
 
-/* How far `line` is from any in `possible`, and from the clues that it contradicts. */
+/* How far `line` is from any in `possible`, and from the constraints that it contradicts. */
 static struct fit judge(const struct solver *solver, struct line line,
-			const struct region *possible)
+			const struct polygon *possible)
 {
 	const struct fit_problem *problem = solver->problem;
 	struct fit fit = { .line = line,
-			   .error = distance_at(possible, line,
-						problem->clues[problem->count / 2].ticks.start) };
+			   .error = distance_at(
+				   possible, line,
+				   problem->constraints[problem->count / 2].ticks.start) };
 	size_t ignored = problem->count / MISFITS_IGNORED;
 
 	for (size_t i = 0; i < problem->count; i++) {
-		const struct clue *clue = &problem->clues[i];
-		struct interval time = clue_time(clue, line);
-		double miss = clue_miss(clue, time);
+		const struct constraint *constraint = &problem->constraints[i];
+		struct interval time = constraint_time(constraint, line);
+		double miss = constraint_miss(constraint, time);
 
 		if (miss > 0)
 			solver->misses[fit.misfits++] = miss;
-		/* A stint that is far outside its chunk has wild timestamps. */
-		if (interval_overhang(clue->span, time) > interval_width(clue->span))
+		/* A burst that is far outside its chunk has wild timestamps. */
+		if (interval_overhang(constraint->span, time) > interval_width(constraint->span))
 			continue;
-		fit.error = fmax(fit.error, distance_at(possible, line, clue->ticks.start));
-		fit.error = fmax(fit.error, distance_at(possible, line, clue->ticks.end));
+		fit.error = fmax(fit.error, distance_at(possible, line, constraint->ticks.start));
+		fit.error = fmax(fit.error, distance_at(possible, line, constraint->ticks.end));
 	}
-	/* Where records were lost, a stint misses by far, yet says nothing against the line. */
+	/* Where records were lost, a burst misses by far, yet says nothing against the line. */
 	qsort(solver->misses, fit.misfits, sizeof *solver->misses, largest_first);
 	if (problem->lacks_records)
 		ignored = problem->count / 2;
@@ -143,20 +149,21 @@ static struct fit judge(const struct solver *solver, struct line line,
 	return fit;
 }
 
-static double total_width(const struct fit_problem *problem, const struct region *region)
+static double total_width(const struct fit_problem *problem, const struct polygon *polygon)
 {
 	double sum = 0;
 
 	for (size_t quarter = 1; quarter < 4; quarter++) {
-		const struct clue *clue = &problem->clues[problem->count * quarter / 4];
+		const struct constraint *constraint =
+			&problem->constraints[problem->count * quarter / 4];
 
-		sum += interval_width(region_times(region, clue->ticks.start));
+		sum += interval_width(polygon_times(polygon, constraint->ticks.start));
 	}
 	return sum;
 }
 
-/* Starts with the windows that `guess` allows, but may end anywhere in the problem's region. */
-static struct error *narrow(const struct solver *solver, const struct region *guess,
+/* Starts with the windows that `guess` allows, but may end anywhere in the problem's polygon. */
+static struct error *narrow(const struct solver *solver, const struct polygon *guess,
 			    struct solution *solution)
 {
 	const struct fit_problem *problem = solver->problem;
@@ -166,86 +173,86 @@ static struct error *narrow(const struct solver *solver, const struct region *gu
 	for (int round = 0; round < MOST_ROUNDS; round++) {
 		size_t count = list_bounds(solver, &solution->possible);
 
-		region_fit(&problem->region, solver->bounds, count, &solution->likely,
-			   &solution->possible);
+		polygon_fit(&problem->polygon, solver->bounds, count, &solution->likely,
+			    &solution->possible);
 		double now = total_width(problem, &solution->possible);
 
 		if (now >= before * WORTH_A_ROUND)
 			break;
 		before = now;
 	}
-	double period = choose_period(region_periods(&solution->likely), problem->hint);
-	struct line line = { interval_middle(region_offsets(&solution->likely, period)), period };
+	double period = choose_period(polygon_periods(&solution->likely), problem->hint);
+	struct line line = { interval_middle(polygon_offsets(&solution->likely, period)), period };
 
 	solution->fit = judge(solver, line, &solution->possible);
-	return weigh_line(problem->clues, problem->count, 1, line, &solution->weight);
+	return weigh_line(problem->constraints, problem->count, 1, line, &solution->weight);
 }
 
 static bool is_settled(const struct solution *solution)
 {
 	return !solution->fit.misfits && solution->weight >= SURE_WEIGHT &&
-	       interval_width(region_periods(&solution->possible)) <
+	       interval_width(polygon_periods(&solution->possible)) <
 		       SETTLED_SHARE * solution->fit.line.period;
 }
 
-static struct error *try_period(const struct fit_problem *problem, const struct region *region,
+static struct error *try_period(const struct fit_problem *problem, const struct polygon *polygon,
 				double period, struct poll *best)
 {
 	struct poll poll;
 
 	if (best->is_clear && best->weight >= SURE_WEIGHT)
 		return NULL;
-	TRY(poll_offsets(problem->clues, problem->count, region, period, &poll));
+	TRY(poll_offsets(problem->constraints, problem->count, polygon, period, &poll));
 	if (poll.weight > best->weight)
 		*best = poll;
 	return NULL;
 }
 
-static struct error *try_periods(const struct fit_problem *problem, const struct region *region,
+static struct error *try_periods(const struct fit_problem *problem, const struct polygon *polygon,
 				 const struct solution *narrowed, struct poll *best)
 {
 	*best = (struct poll){ .weight = -INFINITY };
-	TRY(try_period(problem, region, narrowed->fit.line.period, best));
-	TRY(try_period(problem, region, problem->hint, best));
+	TRY(try_period(problem, polygon, narrowed->fit.line.period, best));
+	TRY(try_period(problem, polygon, problem->hint, best));
 	/* Whatever the rate, it is about the slowest possible if the trace spans the recording. */
-	TRY(try_period(problem, region, region_periods(&narrowed->likely).end, best));
+	TRY(try_period(problem, polygon, polygon_periods(&narrowed->likely).end, best));
 	for (size_t i = 0; i < COUNT_OF(usual_rates); i++)
-		TRY(try_period(problem, region, usual_period(i), best));
+		TRY(try_period(problem, polygon, usual_period(i), best));
 	return NULL;
 }
 
-/* The lines that keep the stints in their chunks, but for the outermost, which may be wild. */
-static struct region within_spans(const struct solver *solver)
+/* The lines that keep the bursts in their chunks, but for the outermost, which may be wild. */
+static struct polygon within_spans(const struct solver *solver)
 {
 	const struct fit_problem *problem = solver->problem;
 	size_t ignored = problem->count / MISFITS_IGNORED, count = 0;
-	struct region likely, possible;
+	struct polygon likely, possible;
 
 	for (size_t i = ignored; i < problem->count - ignored; i++)
-		solver->bounds[count++] =
-			(struct bound){ problem->clues[i].ticks, problem->clues[i].span };
-	region_fit(&problem->region, solver->bounds, count, &likely, &possible);
+		solver->bounds[count++] = (struct bound){ problem->constraints[i].ticks,
+							  problem->constraints[i].span };
+	polygon_fit(&problem->polygon, solver->bounds, count, &likely, &possible);
 	return possible;
 }
 
-/* Leaves the weight -INFINITY if no stint has a window. */
-static struct error *find_match(const struct solver *solver, const struct region *spanned,
+/* Leaves the weight -INFINITY if no burst has a window. */
+static struct error *find_match(const struct solver *solver, const struct polygon *spanned,
 				const struct solution *narrowed, struct solution *match)
 {
 	const struct fit_problem *problem = solver->problem;
 	struct solution anchored;
-	struct region guess;
+	struct polygon guess;
 	struct poll poll;
 
 	*match = (struct solution){ .weight = -INFINITY };
 	TRY(try_periods(problem, spanned, narrowed, &poll));
 	if (poll.weight > -INFINITY) {
-		guess = region_around(0, (struct interval){ poll.line.offset, poll.line.offset },
-				      (struct interval){ poll.line.period, poll.line.period });
+		guess = polygon_around(0, (struct interval){ poll.line.offset, poll.line.offset },
+				       (struct interval){ poll.line.period, poll.line.period });
 		TRY(narrow(solver, &guess, match));
 	}
 	if (match->weight >= SURE_WEIGHT ||
-	    !guess_by_anchors(problem->clues, problem->count, &guess))
+	    !guess_by_anchors(problem->constraints, problem->count, &guess))
 		return NULL;
 	TRY(narrow(solver, &guess, &anchored));
 	if (anchored.weight > match->weight)
@@ -253,11 +260,11 @@ static struct error *find_match(const struct solver *solver, const struct region
 	return NULL;
 }
 
-/* False clues may have misled the narrowing, so this starts afresh. */
+/* False constraints may have misled the narrowing, so this starts afresh. */
 static struct error *improve_by_match(const struct solver *solver, struct solution *solution)
 {
 	const struct fit_problem *problem = solver->problem;
-	struct region spanned = within_spans(solver);
+	struct polygon spanned = within_spans(solver);
 	struct solution match;
 	struct poll poll;
 
@@ -266,7 +273,8 @@ static struct error *improve_by_match(const struct solver *solver, struct soluti
 		/* A schedule that repeats itself matches in several places. */
 		struct line line = match.fit.line;
 
-		TRY(poll_offsets(problem->clues, problem->count, &spanned, line.period, &poll));
+		TRY(poll_offsets(problem->constraints, problem->count, &spanned, line.period,
+				 &poll));
 		if (poll.weight > -INFINITY)
 			match.fit.error = fmax(match.fit.error, furthest(poll.rivals, line.offset));
 		if (match.weight > solution->weight || match.fit.error < solution->fit.error)
@@ -292,7 +300,8 @@ static struct error *trust_rate(const struct solver *solver, double slowest,
 {
 	const struct fit_problem *problem = solver->problem;
 	double period = solution->fit.line.period;
-	double ticks = problem->clues[problem->count - 1].ticks.end - problem->clues->ticks.start;
+	double ticks = problem->constraints[problem->count - 1].ticks.end -
+		       problem->constraints->ticks.start;
 
 	if (!problem->is_whole || ticks * period < SNUG_NS || problem->lacks_records ||
 	    solution->fit.misfits || solution->weight < SNUG_WEIGHT ||
@@ -302,8 +311,9 @@ static struct error *trust_rate(const struct solver *solver, double slowest,
 	struct solver again = { &trusting, solver->bounds, solver->misses };
 	struct solution narrowed;
 
-	region_no_faster(&trusting.region, period - fmax(slowest - period, CRYSTAL_SHARE * period));
-	TRY(narrow(&again, &trusting.region, &narrowed));
+	polygon_no_faster(&trusting.polygon,
+			  period - fmax(slowest - period, CRYSTAL_SHARE * period));
+	TRY(narrow(&again, &trusting.polygon, &narrowed));
 	narrowed.fit.assumes_rate = true;
 	if (!narrowed.fit.misfits && narrowed.fit.error < solution->fit.error / 2)
 		*solution = narrowed;
@@ -318,9 +328,9 @@ struct error *fit_line(const struct fit_problem *problem, struct fit *fit)
 	struct solution solution;
 
 	TRY_ALLOC(bounds && misses);
-	TRY(narrow(&solver, &problem->region, &solution));
+	TRY(narrow(&solver, &problem->polygon, &solution));
 	if (!is_settled(&solution)) {
-		double slowest = region_periods(&solution.possible).end;
+		double slowest = polygon_periods(&solution.possible).end;
 
 		TRY(improve_by_match(&solver, &solution));
 		TRY(trust_rate(&solver, slowest, &solution));

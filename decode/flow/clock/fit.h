@@ -1,21 +1,21 @@
 /* Finds the line from ticks to time that a stretch of the evidence supports. */
 #pragma once
 
-#include "decode/flow/clock/region.h"
+#include "decode/flow/clock/polygon.h"
 
 struct fit_problem {
-	const struct clue *clues; /* at least one, by their first tick */
+	const struct constraint *constraints; /* at least one, by their first tick */
 	size_t count;
-	struct region region; /* what is known beforehand */
-	double hint;          /* a period that the recording suggests, or 0 */
-	bool lacks_records;   /* so windows may be missing */
-	bool is_whole;        /* the trace should reach from the first window to the last */
+	struct polygon polygon; /* what is known beforehand */
+	double hint;            /* a period that the recording suggests, or 0 */
+	bool lacks_records;     /* so windows may be missing */
+	bool is_whole;          /* the trace should reach from the first window to the last */
 };
 
 struct fit {
 	struct line line;
 	double error;      /* in nanoseconds, over the stretch */
-	size_t misfits;    /* the clues that the line contradicts */
+	size_t misfits;    /* the constraints that the line contradicts */
 	bool assumes_rate; /* the error holds only if the trace does fill its windows */
 };
 

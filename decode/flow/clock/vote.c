@@ -1,4 +1,4 @@
-/* At a given rate, each window of a stint is a range of offsets. The most ranges overlap at the
+/* At a given rate, each window of a burst is a range of offsets. The most ranges overlap at the
  * truth. */
 #include "decode/flow/clock/vote.h"
 
@@ -8,22 +8,23 @@
 #define FEWEST_VOTERS 32
 #define MOST_WINDOWS 16384 /* of all voters, which bounds the time that a poll takes */
 #define MOST_HALVINGS 64
-#define MISFIT_WEIGHT 3 /* about one clue in e^3 may be false */
+#define MISFIT_WEIGHT 3 /* about one constraint in e^3 may be false */
 #define CLEAR_SHARE 0.95
 
-/* A stint in a window. */
+/* A burst in a window. */
 struct placing {
 	const struct interval *window;
 	struct interval time;
 	double spacing; /* between the window and its neighbours */
 };
 
-static struct placing place(const struct clue *clue, const struct interval *window,
+static struct placing place(const struct constraint *constraint, const struct interval *window,
 			    struct interval time)
 {
-	bool is_last = window == clue->windows.items + clue->windows.count - 1;
-	double before = window == clue->windows.items ? clue->span.start : window[-1].end;
-	double after = is_last ? clue->span.end : window[1].start;
+	bool is_last = window == constraint->windows.items + constraint->windows.count - 1;
+	double before =
+		window == constraint->windows.items ? constraint->span.start : window[-1].end;
+	double after = is_last ? constraint->span.end : window[1].start;
 
 	return (struct placing){ window, time, (after - before + interval_width(*window)) / 2 };
 }
@@ -41,7 +42,7 @@ static int smallest_first(const void *a, const void *b)
 	return COMPARE(*(const double *)a, *(const double *)b);
 }
 
-/* The stints in one window move together, so they count as one. */
+/* The bursts in one window move together, so they count as one. */
 static double weigh_placings(struct placing *placings, size_t count, double *weights)
 {
 	size_t windows = 0;
@@ -55,7 +56,7 @@ static double weigh_placings(struct placing *placings, size_t count, double *wei
 			all.time = interval_hull(all.time, placings[i].time);
 		double slack = MAX(0, interval_width(*all.window) - interval_width(all.time));
 
-		weights[windows++] = log(MAX(1, all.spacing / (slack + CLUE_TOLERANCE_NS)));
+		weights[windows++] = log(MAX(1, all.spacing / (slack + CONSTRAINT_TOLERANCE_NS)));
 	}
 	/* The sum must not depend on where the windows lie in memory. */
 	qsort(weights, windows, sizeof *weights, smallest_first);
@@ -64,8 +65,8 @@ static double weigh_placings(struct placing *placings, size_t count, double *wei
 	return sum;
 }
 
-struct error *weigh_line(const struct clue *clues, size_t count, size_t stride, struct line line,
-			 double *weight)
+struct error *weigh_line(const struct constraint *constraints, size_t count, size_t stride,
+			 struct line line, double *weight)
 {
 	AUTO_FREE struct placing *placings = calloc(count / stride + 1, sizeof *placings);
 	AUTO_FREE double *weights = calloc(count / stride + 1, sizeof *weights);
@@ -73,13 +74,13 @@ struct error *weigh_line(const struct clue *clues, size_t count, size_t stride, 
 
 	TRY_ALLOC(placings && weights);
 	for (size_t i = 0; i < count; i += stride) {
-		struct interval time = clue_time(&clues[i], line);
-		struct windows windows = clue_windows(&clues[i], time.start, time.end);
+		struct interval time = constraint_time(&constraints[i], line);
+		struct windows windows = constraint_windows(&constraints[i], time.start, time.end);
 
-		if (clue_miss(&clues[i], time) > 0)
+		if (constraint_miss(&constraints[i], time) > 0)
 			misfits++;
 		else if (windows.count)
-			placings[placed++] = place(&clues[i], windows.items, time);
+			placings[placed++] = place(&constraints[i], windows.items, time);
 	}
 	*weight = weigh_placings(placings, placed, weights) - (double)misfits * MISFIT_WEIGHT;
 	return NULL;
@@ -92,23 +93,23 @@ struct vote {
 };
 
 struct ballot {
-	const struct clue *clues;
-	size_t count, stride; /* every `stride`th clue votes */
+	const struct constraint *constraints;
+	size_t count, stride; /* every `stride`th constraint votes */
 	double period;
 	struct interval allowed;
 	ARRAY(struct vote) votes;
 	int voters;
 };
 
-static struct windows windows_of(const struct ballot *ballot, const struct clue *clue)
+static struct windows windows_of(const struct ballot *ballot, const struct constraint *constraint)
 {
-	struct interval time = clue_time(clue, (struct line){ 0, ballot->period });
+	struct interval time = constraint_time(constraint, (struct line){ 0, ballot->period });
 
-	return clue_windows(clue, time.start + ballot->allowed.end,
-			    time.end + ballot->allowed.start);
+	return constraint_windows(constraint, time.start + ballot->allowed.end,
+				  time.end + ballot->allowed.start);
 }
 
-/* With too many windows, fewer stints vote. Then only late offsets stand: a sink keeps the newest.
+/* With too many windows, fewer bursts vote. Then only late offsets stand: a sink keeps the newest.
  */
 static void limit_ballot(struct ballot *ballot)
 {
@@ -116,7 +117,7 @@ static void limit_ballot(struct ballot *ballot)
 		size_t windows = 0;
 
 		for (size_t i = 0; i < ballot->count; i += ballot->stride)
-			windows += windows_of(ballot, &ballot->clues[i]).count;
+			windows += windows_of(ballot, &ballot->constraints[i]).count;
 		if (windows <= MOST_WINDOWS)
 			return;
 		if (ballot->count / ballot->stride >= 2 * (size_t)FEWEST_VOTERS)
@@ -126,13 +127,13 @@ static void limit_ballot(struct ballot *ballot)
 	}
 }
 
-static struct error *cast_vote(struct ballot *ballot, const struct clue *clue)
+static struct error *cast_vote(struct ballot *ballot, const struct constraint *constraint)
 {
-	struct interval time = clue_time(clue, (struct line){ 0, ballot->period });
-	struct windows windows = windows_of(ballot, clue);
-	double voted = ballot->allowed.start; /* windows may overlap, but a stint has one vote */
+	struct interval time = constraint_time(constraint, (struct line){ 0, ballot->period });
+	struct windows windows = windows_of(ballot, constraint);
+	double voted = ballot->allowed.start; /* windows may overlap, but a burst has one vote */
 
-	ballot->voters += clue->windows.count > 0;
+	ballot->voters += constraint->windows.count > 0;
 	for (size_t i = 0; i < MIN(windows.count, MOST_WINDOWS); i++) {
 		double from = MAX(windows.items[i].start - time.start, voted);
 		double to = MIN(windows.items[i].end - time.end, ballot->allowed.end);
@@ -167,7 +168,7 @@ static void count_votes(struct ballot *ballot, struct poll *poll)
 	}
 	poll->line = (struct line){ interval_middle(poll->rivals), ballot->period };
 	poll->is_clear = most >= CLEAR_SHARE * ballot->voters;
-	/* The more clues are false, the less a lead of a few votes means. */
+	/* The more constraints are false, the less a lead of a few votes means. */
 	int enough = most - (int)sqrt(ballot->voters - most);
 
 	array_for_each (vote, &ballot->votes) {
@@ -178,23 +179,23 @@ static void count_votes(struct ballot *ballot, struct poll *poll)
 	}
 }
 
-struct error *poll_offsets(const struct clue *clues, size_t count, const struct region *region,
-			   double period, struct poll *poll)
+struct error *poll_offsets(const struct constraint *constraints, size_t count,
+			   const struct polygon *polygon, double period, struct poll *poll)
 {
-	struct ballot ballot = { clues, count, count / MOST_VOTERS + 1, period,
-				 .allowed = region_offsets(region, period) };
+	struct ballot ballot = { constraints, count, count / MOST_VOTERS + 1, period,
+				 .allowed = polygon_offsets(polygon, period) };
 	size_t stride = ballot.stride;
 	struct error *error = NULL;
 
 	*poll = (struct poll){ .weight = -INFINITY };
-	if (!interval_holds(region_periods(region), period))
+	if (!interval_holds(polygon_periods(polygon), period))
 		return NULL;
 	limit_ballot(&ballot);
 	for (size_t i = 0; i < count && !error; i += ballot.stride)
-		error = cast_vote(&ballot, &clues[i]);
+		error = cast_vote(&ballot, &constraints[i]);
 	if (!error && ballot.votes.count) {
 		count_votes(&ballot, poll);
-		error = weigh_line(clues, count, stride, poll->line, &poll->weight);
+		error = weigh_line(constraints, count, stride, poll->line, &poll->weight);
 	}
 	array_free(&ballot.votes);
 	return error;

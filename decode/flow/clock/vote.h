@@ -1,7 +1,7 @@
-/* Tries a rate by letting the stints vote for an offset, and tells a true match from luck. */
+/* Tries a rate by letting the bursts vote for an offset, and tells a true match from luck. */
 #pragma once
 
-#include "decode/flow/clock/region.h"
+#include "decode/flow/clock/polygon.h"
 
 /* A match with this weight is no luck, however many lines were tried. */
 #define SURE_WEIGHT 30
@@ -13,15 +13,15 @@ struct poll {
 	bool is_clear;          /* hardly a voter is against it */
 };
 
-/* Looks among the lines of `region` that have `period`. */
-MUST_CHECK struct error *poll_offsets(const struct clue *clues, size_t count,
-				      const struct region *region, double period,
+/* Looks among the lines of `polygon` that have `period`. */
+MUST_CHECK struct error *poll_offsets(const struct constraint *constraints, size_t count,
+				      const struct polygon *polygon, double period,
 				      struct poll *poll);
 
 /*
- * Minus the logarithm of the chance that a wrong line would put every `stride`th stint into windows
- * as snugly. A fast rate squeezes the trace into a few windows, which breaks no clue but weighs
- * little.
+ * Minus the logarithm of the chance that a wrong line would put every `stride`th burst into windows
+ * as snugly. A fast rate squeezes the trace into a few windows, which breaks no constraint but
+ * weighs little.
  */
-MUST_CHECK struct error *weigh_line(const struct clue *clues, size_t count, size_t stride,
-				    struct line line, double *weight);
+MUST_CHECK struct error *weigh_line(const struct constraint *constraints, size_t count,
+				    size_t stride, struct line line, double *weight);

@@ -62,45 +62,45 @@ static uint64_t next_ticks(struct binder *binder, size_t offset)
 }
 
 /* When code ran, as far as is known. */
-struct moment {
+struct time_bounds {
 	uint64_t earliest, best, latest;
 	bool is_stamped;
 };
 
-static struct moment moment_of_time(const struct binder *binder, uint64_t time)
+static struct time_bounds bounds_of_time(const struct binder *binder, uint64_t time)
 {
 	uint64_t error = binder->decoding->clock.error;
 
-	return (struct moment){ earlier(time, error), time, later(time, error), true };
+	return (struct time_bounds){ earlier(time, error), time, later(time, error), true };
 }
 
-static struct moment moment_of_chunk(const struct binder *binder)
+static struct time_bounds bounds_of_chunk(const struct binder *binder)
 {
 	uint64_t end = binder->chunk->end;
 
-	return (struct moment){ binder->chunk->start, end, end, false };
+	return (struct time_bounds){ binder->chunk->start, end, end, false };
 }
 
 /* A timestamp follows what it dates, so the code at `offset` belongs with the next one. */
-static struct moment moment_at(struct binder *binder, size_t offset)
+static struct time_bounds bounds_at(struct binder *binder, size_t offset)
 {
 	uint64_t ticks = 0;
 
 	if (decoding_has_times(binder->decoding))
 		ticks = next_ticks(binder, offset) ?: binder->ticks;
-	return ticks ? moment_of_time(binder, trace_clock_time(&binder->decoding->clock, ticks))
-		     : moment_of_chunk(binder);
+	return ticks ? bounds_of_time(binder, trace_clock_time(&binder->decoding->clock, ticks))
+		     : bounds_of_chunk(binder);
 }
 
-static const struct thread *sole_thread(const struct binder *binder, struct moment moment)
+static const struct thread *sole_thread(const struct binder *binder, struct time_bounds when)
 {
 	const struct sideband *sideband = &binder->decoding->recording->sideband;
-	const struct run *run = sideband_run_at(sideband, binder->source->cpu, moment.earliest);
+	const struct run *run = sideband_run_at(sideband, binder->source->cpu, when.earliest);
 	const struct thread *sole = NULL;
 
-	for (int seen = 0; run && run->start < moment.latest;
+	for (int seen = 0; run && run->start < when.latest;
 	     run = sideband_run_after(sideband, run)) {
-		if (run->end <= moment.earliest)
+		if (run->end <= when.earliest)
 			continue;
 		if ((sole && run->thread != sole) || ++seen > MAX_RUNS_OF_SOLE_THREAD)
 			return NULL;
@@ -109,13 +109,13 @@ static const struct thread *sole_thread(const struct binder *binder, struct mome
 	return sole;
 }
 
-static const struct thread *thread_on_cpu(struct binder *binder, struct moment moment)
+static const struct thread *thread_on_cpu(struct binder *binder, struct time_bounds when)
 {
 	const struct sideband *sideband = &binder->decoding->recording->sideband;
 
-	if (!moment.is_stamped)
-		return sole_thread(binder, moment);
-	const struct run *run = sideband_run_at(sideband, binder->source->cpu, moment.best);
+	if (!when.is_stamped)
+		return sole_thread(binder, when);
+	const struct run *run = sideband_run_at(sideband, binder->source->cpu, when.best);
 	const struct run *next = run ? sideband_run_after(sideband, run) : NULL;
 	bool in_kernel = binder->context.exception_level > 0;
 
@@ -123,33 +123,32 @@ static const struct thread *thread_on_cpu(struct binder *binder, struct moment m
 		return NULL;
 	/* The kernel switches threads under our eyes. User code is interrupted for that first. */
 	if (in_kernel)
-		binder->review_time = moment.best <= run->end ? run->end
-				      : next                  ? next->start
-							      : UNKNOWN_TIME;
-	if (moment.best <= run->end)
+		binder->review_time = when.best <= run->end ? run->end
+				      : next                ? next->start
+							    : UNKNOWN_TIME;
+	if (when.best <= run->end)
 		return run->thread;
 	if (in_kernel) /* the idle task, which has no runs */
 		return NULL;
-	return next && next->start - moment.best < moment.best - run->end ? next->thread
-									  : run->thread;
+	return next && next->start - when.best < when.best - run->end ? next->thread : run->thread;
 }
 
-static void choose_view(struct binder *binder, struct moment moment)
+static void choose_view(struct binder *binder, struct time_bounds when)
 {
 	struct code *code = binder->decoding->code;
 	uint32_t source = binder->piece->source;
 	uint64_t until, ignored;
-	const struct space *likely = code_space(code, source, binder->thread, moment.best, &until);
+	const struct space *likely = code_space(code, source, binder->thread, when.best, &until);
 	const struct space *before =
-		code_space(code, source, binder->thread, moment.earliest, &ignored);
+		code_space(code, source, binder->thread, when.earliest, &ignored);
 	uint64_t error = binder->decoding->clock.error;
 
 	binder->view.likely = likely;
 	binder->view.other = before;
 	if (before == likely)
 		binder->view.other =
-			code_space(code, source, binder->thread, moment.latest, &ignored);
-	if (before != likely || !moment.is_stamped)
+			code_space(code, source, binder->thread, when.latest, &ignored);
+	if (before != likely || !when.is_stamped)
 		binder->review_time = 0;
 	else if (until != UNKNOWN_TIME)
 		binder->review_time = MIN(binder->review_time, earlier(until, error));
@@ -188,29 +187,29 @@ static bool bind_timeless(struct binder *binder)
 	return until == UNKNOWN_TIME || until > binder->chunk->end;
 }
 
-static void bind_at(struct binder *binder, struct moment moment, bool may_switch)
+static void bind_at(struct binder *binder, struct time_bounds when, bool may_switch)
 {
 	const struct sideband *sideband = &binder->decoding->recording->sideband;
 
 	binder->review_time = UNKNOWN_TIME;
 	if (binder->thread_id != UNKNOWN_ID)
-		binder->thread = sideband_thread(sideband, (int)binder->thread_id, moment.best);
+		binder->thread = sideband_thread(sideband, (int)binder->thread_id, when.best);
 	else if (binder->chunk->thread)
 		binder->thread = binder->chunk->thread;
 	else if (may_switch)
-		binder->thread = thread_on_cpu(binder, moment);
+		binder->thread = thread_on_cpu(binder, when);
 	/* Its ID may be used again. */
 	if (binder->thread_id != UNKNOWN_ID && binder->thread &&
 	    sideband_thread_lives(sideband, (int)binder->thread_id) > 1)
 		binder->review_time = binder->thread->end;
-	choose_view(binder, moment);
+	choose_view(binder, when);
 }
 
 static void bind(struct binder *binder, size_t offset)
 {
 	binder->thread_id = tag_of(binder);
 	if (!bind_timeless(binder))
-		bind_at(binder, moment_at(binder, offset), true);
+		bind_at(binder, bounds_at(binder, offset), true);
 }
 
 void binder_begin(struct binder *binder, const struct decoding *decoding, const struct piece *piece)
@@ -251,5 +250,5 @@ void binder_timestamp(struct binder *binder, uint64_t ticks, uint64_t time)
 {
 	binder->ticks = ticks;
 	if (time != UNKNOWN_TIME && time >= binder->review_time)
-		bind_at(binder, moment_of_time(binder, time), binder->context.exception_level > 0);
+		bind_at(binder, bounds_of_time(binder, time), binder->context.exception_level > 0);
 }

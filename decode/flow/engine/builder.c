@@ -34,9 +34,9 @@ static struct entry *append(struct builder *builder, enum item_kind kind)
 			  .end_time = builder->time },
 		.position = piece->marks.items[builder->mark].position,
 		.thread_id = binder->thread_id,
-		.starts_stretch = builder->starts_stretch,
+		.starts_burst = builder->starts_burst,
 	};
-	builder->starts_stretch = false;
+	builder->starts_burst = false;
 	return entry;
 }
 
@@ -99,7 +99,7 @@ static struct entry *add(struct builder *builder, enum item_kind kind)
 static void start_stretch(struct builder *builder)
 {
 	builder->undated = builder->piece->entries.count;
-	builder->is_fresh = builder->starts_stretch = true;
+	builder->is_fresh = builder->starts_burst = true;
 	builder->blind_at = UNKNOWN_ADDRESS;
 }
 
@@ -119,7 +119,7 @@ void builder_begin(struct builder *builder, const struct decoding *decoding, str
 		*builder = (struct builder){
 			.time = UNKNOWN_TIME,
 			.is_fresh = piece->first,
-			.starts_stretch = piece->first,
+			.starts_burst = piece->first,
 			.blind_at = UNKNOWN_ADDRESS,
 			.reported.exception_level = INT32_MIN,
 		};
@@ -127,7 +127,7 @@ void builder_begin(struct builder *builder, const struct decoding *decoding, str
 	builder->closed_ranges = builder->undated = builder->mark = 0;
 	binder_begin(&builder->binder, decoding, piece);
 	if (piece->mid_stream)
-		builder_trouble(builder, TROUBLE_WRAPPED, UNKNOWN_ADDRESS, piece->skipped);
+		builder_trace_error(builder, TRACE_ERROR_WRAPPED, UNKNOWN_ADDRESS, piece->skipped);
 }
 
 struct error *builder_end(struct builder *builder)
@@ -144,7 +144,7 @@ static void claim_preamble(struct builder *builder)
 	for (size_t i = piece->entries.count; i--;) {
 		struct entry *entry = &piece->entries.items[i];
 		enum item_kind kind = entry->item.kind;
-		bool is_wrap = kind == ITEM_GAP && entry->trouble == TROUBLE_WRAPPED;
+		bool is_wrap = kind == ITEM_GAP && entry->trace_error == TRACE_ERROR_WRAPPED;
 
 		if (kind != ITEM_TRACE_ON && kind != ITEM_CYCLES && !is_wrap)
 			return;
@@ -315,14 +315,14 @@ void builder_no_code(struct builder *builder, uint64_t address)
 	}
 }
 
-void builder_trouble(struct builder *builder, enum trouble trouble, uint64_t address,
-		     uint64_t bytes)
+void builder_trace_error(struct builder *builder, enum trace_error trace_error, uint64_t address,
+			 uint64_t bytes)
 {
 	struct entry *entry = add(builder, ITEM_GAP);
 
 	if (!entry)
 		return;
-	entry->trouble = trouble;
+	entry->trace_error = trace_error;
 	entry->item.gap =
 		(struct gap){ .address = address, .bytes = bytes, .duration = UNKNOWN_TIME };
 	if (address != UNKNOWN_ADDRESS)

@@ -16,8 +16,8 @@ struct builder {
 	size_t undated; /* the first entry that the next timestamp has a say in */
 	size_t mark;    /* of the piece, for the current position */
 	uint64_t time;  /* of the last timestamp */
-	bool is_fresh;  /* no timestamp since the stretch began */
-	bool starts_stretch;
+	bool is_fresh;  /* no timestamp since the burst began */
+	bool starts_burst;
 	uint64_t blind_at; /* the address last reported to have no code */
 	struct context reported;
 };
@@ -39,5 +39,5 @@ void builder_software(struct builder *builder, const struct software *software);
 /* Execution was at `address`, for which there is no code. */
 void builder_no_code(struct builder *builder, uint64_t address);
 
-void builder_trouble(struct builder *builder, enum trouble trouble, uint64_t address,
-		     uint64_t bytes);
+void builder_trace_error(struct builder *builder, enum trace_error trace_error, uint64_t address,
+			 uint64_t bytes);

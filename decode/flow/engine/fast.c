@@ -433,7 +433,7 @@ static bool on_packet(struct fast *fast, enum etm4_kind kind, const struct etm4_
 		fast->heeds_timestamps = true;
 		return true;
 	case ETM4_IS_OVERFLOW: /* no error, and common on a busy core */
-		builder_trouble(builder_of(fast), TROUBLE_OVERFLOW, UNKNOWN_ADDRESS, 0);
+		builder_trace_error(builder_of(fast), TRACE_ERROR_OVERFLOW, UNKNOWN_ADDRESS, 0);
 		return synchronise(fast);
 	case ETM4_IS_SYNC:
 	case ETM4_IS_IGNORED:

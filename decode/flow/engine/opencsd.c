@@ -112,9 +112,9 @@ static bool feed_up_to(struct opencsd *opencsd, const uint8_t *end)
 			 NULL);
 }
 
-static void contradict(struct opencsd *opencsd, enum trouble trouble, uint64_t address)
+static void contradict(struct opencsd *opencsd, enum trace_error trace_error, uint64_t address)
 {
-	builder_trouble(&opencsd->elements.builder, trouble, address, 0);
+	builder_trace_error(&opencsd->elements.builder, trace_error, address, 0);
 	opencsd->elements.expected = opencsd->elements.branch = UNKNOWN_ADDRESS;
 }
 
@@ -132,7 +132,7 @@ static bool feed_atoms(struct opencsd *opencsd, const uint8_t *end)
 		return false;
 	if (source_is_plain(elements->source) && elements->ranges < wanted &&
 	    elements->branch != UNKNOWN_ADDRESS)
-		contradict(opencsd, TROUBLE_NO_TARGET, elements->branch);
+		contradict(opencsd, TRACE_ERROR_NO_TARGET, elements->branch);
 	return true;
 }
 
@@ -146,7 +146,7 @@ static void check_address(struct opencsd *opencsd, uint64_t address)
 						      : address == elements->expected;
 
 	if (can_tell && !fits)
-		contradict(opencsd, TROUBLE_STRAY_ADDRESS, elements->expected);
+		contradict(opencsd, TRACE_ERROR_STRAY_ADDRESS, elements->expected);
 	elements->expected = elements->branch = UNKNOWN_ADDRESS;
 	opencsd->awaits_exception_address = false;
 }
@@ -227,8 +227,8 @@ static void skip_damage(struct opencsd *opencsd, const uint8_t *from)
 
 	parser->next = opencsd->fed = sync ?: parser->end;
 	if (parser->next > from || !opencsd->seeks_sync)
-		builder_trouble(&opencsd->elements.builder, TROUBLE_BAD_PACKET, UNKNOWN_ADDRESS,
-				parser->next - from);
+		builder_trace_error(&opencsd->elements.builder, TRACE_ERROR_BAD_PACKET,
+				    UNKNOWN_ADDRESS, parser->next - from);
 	restart(opencsd);
 	opencsd->seeks_sync = !sync;
 }
@@ -257,7 +257,8 @@ static bool feed_packet(struct opencsd *opencsd, enum etm4_kind kind,
 	if (!feed_up_to(opencsd, opencsd->parser.next))
 		return false;
 	if (kind == ETM4_IS_OVERFLOW)
-		builder_trouble(&opencsd->elements.builder, TROUBLE_OVERFLOW, UNKNOWN_ADDRESS, 0);
+		builder_trace_error(&opencsd->elements.builder, TRACE_ERROR_OVERFLOW,
+				    UNKNOWN_ADDRESS, 0);
 	if (kind == ETM4_IS_TIMESTAMP || kind == ETM4_IS_TRACE_ON)
 		let_view_change(opencsd);
 	return true;
@@ -297,7 +298,8 @@ static void feed_other(struct opencsd *opencsd)
 		if (tree_feed(&opencsd->tree, at, piece->bytes.items + at, piece->bytes.count - at,
 			      &used))
 			return;
-		builder_trouble(&opencsd->elements.builder, TROUBLE_BAD_PACKET, UNKNOWN_ADDRESS, 0);
+		builder_trace_error(&opencsd->elements.builder, TRACE_ERROR_BAD_PACKET,
+				    UNKNOWN_ADDRESS, 0);
 		restart(opencsd);
 	}
 }
@@ -331,8 +333,8 @@ struct error *opencsd_decode(struct opencsd *opencsd, struct piece *piece)
 	if (opencsd->tree.handle)
 		feed(opencsd, piece);
 	else
-		builder_trouble(&elements->builder, TROUBLE_UNSUPPORTED, UNKNOWN_ADDRESS,
-				piece->bytes.count);
+		builder_trace_error(&elements->builder, TRACE_ERROR_UNSUPPORTED, UNKNOWN_ADDRESS,
+				    piece->bytes.count);
 	struct error *error = builder_end(&elements->builder);
 
 	if (error)

@@ -152,12 +152,12 @@ static void check_range(struct elements *elements, const struct mapping *mapping
 	if (flags & BLOCK_HAS_RECENT)
 		builder->piece->quirks |= QUIRK_RECENT_BRANCH;
 	if (flags & BLOCK_HAS_NO_CODE)
-		builder_trouble(builder, TROUBLE_ZEROS, start, 0);
+		builder_trace_error(builder, TRACE_ERROR_ZEROS, start, 0);
 	else if (flags & BLOCK_PASSES_JUMP ||
 		 (flags & BLOCK_PASSES_CONDITIONAL && !elements->may_pass_branches))
-		builder_trouble(builder, TROUBLE_MISSED_BRANCH, start, 0);
+		builder_trace_error(builder, TRACE_ERROR_MISSED_BRANCH, start, 0);
 	else if (was_skipped)
-		builder_trouble(builder, TROUBLE_NOT_TAKEN, end - block->last_size, 0);
+		builder_trace_error(builder, TRACE_ERROR_NOT_TAKEN, end - block->last_size, 0);
 	else
 		return;
 	elements->expected = UNKNOWN_ADDRESS;
@@ -219,9 +219,9 @@ static void on_lost_sync(struct elements *elements, unsync_info_t why)
 {
 	elements_reset(elements);
 	if (why == UNSYNC_BAD_PACKET)
-		builder_trouble(&elements->builder, TROUBLE_BAD_PACKET, UNKNOWN_ADDRESS, 0);
+		builder_trace_error(&elements->builder, TRACE_ERROR_BAD_PACKET, UNKNOWN_ADDRESS, 0);
 	else if (why == UNSYNC_DISCARD)
-		builder_trouble(&elements->builder, TROUBLE_DISCARDED, UNKNOWN_ADDRESS, 0);
+		builder_trace_error(&elements->builder, TRACE_ERROR_DISCARDED, UNKNOWN_ADDRESS, 0);
 }
 
 static void on_stm(struct builder *builder, const ocsd_generic_trace_elem *element)
@@ -276,7 +276,7 @@ static struct error *take(struct elements *elements, size_t offset,
 		/* The feeder reports ETMv4's, where it sees the packet. */
 		if (element->trace_on_reason == TRACE_ON_OVERFLOW &&
 		    !source_is_etm4(elements->source))
-			builder_trouble(builder, TROUBLE_OVERFLOW, UNKNOWN_ADDRESS, 0);
+			builder_trace_error(builder, TRACE_ERROR_OVERFLOW, UNKNOWN_ADDRESS, 0);
 		builder_trace_on(builder, offset);
 		break;
 	case OCSD_GEN_TRC_ELEM_ADDR_NACC:
@@ -286,7 +286,7 @@ static struct error *take(struct elements *elements, size_t offset,
 		break;
 	case OCSD_GEN_TRC_ELEM_I_RANGE_NOPATH:
 		forget_place(elements);
-		builder_trouble(builder, TROUBLE_NO_PATH, element->st_addr, 0);
+		builder_trace_error(builder, TRACE_ERROR_NO_PATH, element->st_addr, 0);
 		break;
 	case OCSD_GEN_TRC_ELEM_EXCEPTION:
 		forget_place(elements);

@@ -23,20 +23,20 @@ static inline bool decoding_has_times(const struct decoding *decoding)
 }
 
 /* Why an engine lost the flow, or doubts it. */
-enum trouble {
-	TROUBLE_WRAPPED,
-	TROUBLE_TRUNCATED,
-	TROUBLE_OVERFLOW,
-	TROUBLE_DISCARDED,
-	TROUBLE_NO_PATH,
-	TROUBLE_BAD_PACKET,
-	TROUBLE_UNSUPPORTED,
+enum trace_error {
+	TRACE_ERROR_WRAPPED,
+	TRACE_ERROR_TRUNCATED,
+	TRACE_ERROR_OVERFLOW,
+	TRACE_ERROR_DISCARDED,
+	TRACE_ERROR_NO_PATH,
+	TRACE_ERROR_BAD_PACKET,
+	TRACE_ERROR_UNSUPPORTED,
 	/* The trace contradicts the code. */
-	TROUBLE_NOT_TAKEN,
-	TROUBLE_ZEROS,
-	TROUBLE_MISSED_BRANCH,
-	TROUBLE_STRAY_ADDRESS,
-	TROUBLE_NO_TARGET,
+	TRACE_ERROR_NOT_TAKEN,
+	TRACE_ERROR_ZEROS,
+	TRACE_ERROR_MISSED_BRANCH,
+	TRACE_ERROR_STRAY_ADDRESS,
+	TRACE_ERROR_NO_TARGET,
 };
 
 /* What a piece used that some versions of OpenCSD get wrong. */
@@ -57,8 +57,8 @@ struct entry {
 	const struct mapping *mapping; /* ITEM_ADDRESS and ITEM_GAP: the code there, or NULL */
 	const struct thread *owner;    /* with no thread: the only process that has this code */
 	size_t first_range;
-	enum trouble trouble;
-	bool starts_stretch; /* the source has just begun to run this thread, or to trace it */
+	enum trace_error trace_error;
+	bool starts_burst; /* the source has just begun to run this thread, or to trace it */
 };
 
 /* Zeros after a piece's bytes, so that the fast path may read ahead. */

@@ -1,10 +1,10 @@
-/* What the sideband allows of one stint, and how a placing of the stint measures up to that. */
+/* What the sideband allows of one burst, and how a placing of the burst measures up to that. */
 #pragma once
 
 #include "common/base.h"
 
 /* Records and timestamps are not taken at quite the instant that they mark. */
-#define CLUE_TOLERANCE_NS 1000.0
+#define CONSTRAINT_TOLERANCE_NS 1000.0
 
 /* Ticks and nanoseconds count from the evidence's origins, so that doubles hold them exactly. */
 struct interval {
@@ -53,22 +53,24 @@ struct windows {
 	size_t count;
 };
 
-/* A stint lies within `span`, and wholly within one of its windows if it has any. */
-struct clue {
+/* A burst lies within `span`, and wholly within one of its windows if it has any. */
+struct constraint {
 	struct interval ticks, span;
 	struct windows windows;
 };
 
-/* A timestamp is rounded down, so the stint may have begun up to a tick later. */
-static inline struct interval clue_time(const struct clue *clue, struct line line)
+/* A timestamp is rounded down, so the burst may have begun up to a tick later. */
+static inline struct interval constraint_time(const struct constraint *constraint, struct line line)
 {
-	return (struct interval){ line_time(line, clue->ticks.start + 1),
-				  line_time(line, clue->ticks.end) };
+	return (struct interval){ line_time(line, constraint->ticks.start + 1),
+				  line_time(line, constraint->ticks.end) };
 }
 
-/* The windows that could hold a stint which starts by `latest_start` and ends from `earliest_end`.
+/* The windows that could hold a burst which starts by `latest_start` and ends from `earliest_end`.
  */
-struct windows clue_windows(const struct clue *clue, double latest_start, double earliest_end);
+struct windows constraint_windows(const struct constraint *constraint, double latest_start,
+				  double earliest_end);
 
-/* By how many nanoseconds a stint that ran during `time` misses what its clue allows; or 0. */
-double clue_miss(const struct clue *clue, struct interval time);
+/* By how many nanoseconds a burst that ran during `time` misses what its constraint allows; or 0.
+ */
+double constraint_miss(const struct constraint *constraint, struct interval time);

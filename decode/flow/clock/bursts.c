@@ -1,72 +1,72 @@
-/* Samples the trace's timestamps, groups them into stints, and weeds out the wild ones. */
-#include "decode/flow/clock/stints.h"
+/* Samples the trace's timestamps, groups them into bursts, and weeds out the wild ones. */
+#include "decode/flow/clock/bursts.h"
 
 #include "decode/flow/stream/survey.h"
 
-#define MOST_STINTS 4096
+#define MOST_BURSTS 4096
 /* A source synchronises every 4 KiB, so a sample must be several times that to show any. */
 #define SAMPLE_BYTES (16 * KIB)
 #define FRAME_BYTES 16
 
 /* What is known of one source while a sample is read. */
 struct track {
-	ARRAY(struct stint) done;
-	struct stint open;
+	ARRAY(struct burst) done;
+	struct burst open;
 	uint64_t latest; /* the last timestamp, which `open` does not hold yet; 0 if none */
 	bool is_open, in_kernel;
 };
 
 struct collector {
 	const struct recording *recording;
-	struct stints *stints;
+	struct bursts *bursts;
 	struct track *tracks; /* by source */
 };
 
-static struct error *add_stint(struct track *track, struct stint stint)
+static struct error *add_burst(struct track *track, struct burst burst)
 {
-	struct stint *before = track->done.count ? array_last(&track->done) : NULL;
+	struct burst *before = track->done.count ? array_last(&track->done) : NULL;
 
-	if (!before || before->thread_id != stint.thread_id || before->chunk != stint.chunk) {
-		stint.is_edge = true;
+	if (!before || before->thread_id != burst.thread_id || before->chunk != burst.chunk) {
+		burst.is_edge = true;
 		if (before)
 			before->is_edge = true;
 	}
-	TRY_ALLOC(array_push(&track->done, stint));
+	TRY_ALLOC(array_push(&track->done, burst));
 	return NULL;
 }
 
 /*
  * A trace unit also sends a timestamp when it is flushed or disabled, long after the thread has
- * gone. So the last one of a stint counts only if an exception asked for it.
+ * gone. So the last one of a burst counts only if an exception asked for it.
  */
-static struct error *close_stint(struct track *track)
+static struct error *close_burst(struct track *track)
 {
 	if (!track->is_open)
 		return NULL;
 	track->is_open = false;
-	return add_stint(track, track->open);
+	return add_burst(track, track->open);
 }
 
 static struct error *end_sample(struct track *track)
 {
-	struct stint bare = track->open;
+	struct burst bare = track->open;
 
 	bare.first = bare.last = track->latest;
 	bare.is_bare = bare.is_edge = true;
-	TRY(close_stint(track));
+	TRY(close_burst(track));
 	if (track->latest > track->open.last)
-		TRY(add_stint(track, bare));
+		TRY(add_burst(track, bare));
 	track->latest = 0;
 	track->in_kernel = false;
 	return NULL;
 }
 
-static void count_stamp(struct stints *stints, uint64_t ticks)
+static void count_stamp(struct bursts *bursts, uint64_t ticks)
 {
-	stints->stamps++;
-	if (ticks && (!stints->lowest || ticks < stints->lowest))
-		stints->lowest = ticks;
-	stints->highest = MAX(stints->highest, ticks);
+	bursts->stamps++;
+	if (ticks && (!bursts->lowest || ticks < bursts->lowest))
+		bursts->lowest = ticks;
+	bursts->highest = MAX(bursts->highest, ticks);
 }
 
 static struct error *visit_stamp(void *context, const struct stamp *stamp)
@@ -74,16 +74,16 @@ static struct error *visit_stamp(void *context, const struct stamp *stamp)
 	struct collector *collector = context;
 	struct track *track = &collector->tracks[stamp->source];
 
-	count_stamp(collector->stints, stamp->ticks);
+	count_stamp(collector->bursts, stamp->ticks);
 	if (!stamp->ticks)
 		return NULL;
 	/* A unit that traced nothing still sends one, but with no thread. */
 	if (!track->open.first && !stamp->after_trace_on &&
 	    (stamp->thread_id != UNKNOWN_ID || stamp->exception != UNKNOWN_ID))
-		collector->stints->starts_late = true;
+		collector->bursts->starts_late = true;
 	if (stamp->after_trace_on || stamp->thread_id != track->open.thread_id ||
 	    stamp->ticks < track->latest) {
-		TRY(close_stint(track));
+		TRY(close_burst(track));
 		track->in_kernel = false;
 	}
 	if (track->is_open) {
@@ -92,7 +92,7 @@ static struct error *visit_stamp(void *context, const struct stamp *stamp)
 		/* In mid-stream, nothing tells whether the thread is still there. */
 		bool is_sure = stamp->after_trace_on || stamp->exception != UNKNOWN_ID;
 
-		track->open = (struct stint){
+		track->open = (struct burst){
 			.first = stamp->ticks,
 			.last = stamp->ticks,
 			.source = stamp->source,
@@ -109,7 +109,7 @@ static struct error *visit_stamp(void *context, const struct stamp *stamp)
 		return NULL;
 	track->open.last = stamp->ticks;
 	track->in_kernel = !collector->recording->traces_kernel;
-	return track->in_kernel ? close_stint(track) : NULL;
+	return track->in_kernel ? close_burst(track) : NULL;
 }
 
 static struct error *read_sample(struct collector *collector, uint32_t chunk, uint64_t offset,
@@ -169,12 +169,12 @@ static struct error *read_chunks(struct collector *collector, uint64_t budget)
 }
 
 /*
- * A source's time never goes back, but damage makes it leap. Keeps the longest series of stints
+ * A source's time never goes back, but damage makes it leap. Keeps the longest series of bursts
  * that is in order.
  */
-static struct error *keep_ordered(const struct track *track, struct stints *stints)
+static struct error *keep_ordered(const struct track *track, struct bursts *bursts)
 {
-	const struct stint *all = track->done.items;
+	const struct burst *all = track->done.items;
 	size_t count = track->done.count, longest = 0;
 
 	if (!count)
@@ -202,13 +202,13 @@ static struct error *keep_ordered(const struct track *track, struct stints *stin
 		longest = MAX(longest, low + 1);
 	}
 	for (size_t i = ends[longest - 1]; longest--; i = before[i])
-		TRY_ALLOC(array_push(&stints->list, all[i]));
+		TRY_ALLOC(array_push(&bursts->list, all[i]));
 	return NULL;
 }
 
 static int by_first(const void *left, const void *right)
 {
-	const struct stint *a = left, *b = right;
+	const struct burst *a = left, *b = right;
 
 	return COMPARE(a->first, b->first)   ?:
 	       COMPARE(a->source, b->source) ?:
@@ -217,36 +217,36 @@ static int by_first(const void *left, const void *right)
 }
 
 /* Keeps an even choice of the edges, and one of the rest. */
-static void thin_out(struct stints *stints)
+static void thin_out(struct bursts *bursts)
 {
 	size_t totals[2] = { 0 }, seen[2] = { 0 }, kept = 0;
 
-	array_for_each (stint, &stints->list)
-		totals[stint->is_edge]++;
-	array_for_each (stint, &stints->list) {
-		size_t total = totals[stint->is_edge], index = seen[stint->is_edge]++;
+	array_for_each (burst, &bursts->list)
+		totals[burst->is_edge]++;
+	array_for_each (burst, &bursts->list) {
+		size_t total = totals[burst->is_edge], index = seen[burst->is_edge]++;
 
-		if (index % (total / (MOST_STINTS / 2) + 1) == 0 || index == total - 1)
-			stints->list.items[kept++] = *stint;
+		if (index % (total / (MOST_BURSTS / 2) + 1) == 0 || index == total - 1)
+			bursts->list.items[kept++] = *burst;
 	}
-	stints->list.count = kept;
+	bursts->list.count = kept;
 }
 
-struct error *stints_survey(const struct recording *recording, uint64_t budget,
-			    struct stints *stints)
+struct error *bursts_survey(const struct recording *recording, uint64_t budget,
+			    struct bursts *bursts)
 {
 	AUTO_FREE struct track *tracks = calloc(recording->sources.count + 1, sizeof *tracks);
-	struct collector collector = { recording, stints, tracks };
+	struct collector collector = { recording, bursts, tracks };
 
-	*stints = (struct stints){ 0 };
+	*bursts = (struct bursts){ 0 };
 	TRY_ALLOC(tracks);
 	struct error *error = read_chunks(&collector, budget);
 
 	for (size_t i = 0; i < recording->sources.count; i++) {
-		error = error ?: keep_ordered(&tracks[i], stints);
+		error = error ?: keep_ordered(&tracks[i], bursts);
 		array_free(&tracks[i].done);
 	}
-	array_sort(&stints->list, by_first);
-	thin_out(stints);
+	array_sort(&bursts->list, by_first);
+	thin_out(bursts);
 	return error;
 }

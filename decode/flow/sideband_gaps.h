@@ -3,7 +3,7 @@
 
 #include "decode/input/recording.h"
 
-struct absence {
+struct sideband_gap {
 	uint64_t start, end;
 	uint64_t place;              /* the time by which it is ordered among the ranges */
 	const struct thread *thread; /* or NULL */
@@ -12,9 +12,9 @@ struct absence {
 	const struct loss *loss;
 };
 
-struct absences {
-	ARRAY(struct absence) list; /* by place */
+struct sideband_gaps {
+	ARRAY(struct sideband_gap) list; /* by place */
 };
 
-MUST_CHECK struct error *absences_find(const struct recording *recording,
-				       struct absences *absences);
+MUST_CHECK struct error *sideband_gaps_find(const struct recording *recording,
+					    struct sideband_gaps *gaps);

@@ -1,15 +1,15 @@
-/* Works out absences from the switch records and the losses. */
-#include "decode/flow/absences.h"
+/* Works out the gaps from the switch records and the losses. */
+#include "decode/flow/sideband_gaps.h"
 
 #include "common/map.h"
 #include "common/partition.h"
 
 /* Times are inexact, so the middle is the safest place among the thread's ranges. */
-static struct error *add(struct absences *absences, struct absence absence)
+static struct error *add(struct sideband_gaps *gaps, struct sideband_gap gap)
 {
-	absence.end = MAX(absence.start, absence.end);
-	absence.place = absence.start + (absence.end - absence.start) / 2;
-	TRY_ALLOC(array_push(&absences->list, absence));
+	gap.end = MAX(gap.start, gap.end);
+	gap.place = gap.start + (gap.end - gap.start) / 2;
+	TRY_ALLOC(array_push(&gaps->list, gap));
 	return NULL;
 }
 
@@ -102,7 +102,7 @@ static struct error *find_traced_runs(const struct recording *recording, struct 
  * recorder's own helpers start elsewhere, for one.
  */
 static struct error *add_untraced_runs(const struct recording *recording,
-				       const struct cpu_list *traced, struct absences *absences)
+				       const struct cpu_list *traced, struct sideband_gaps *gaps)
 {
 	const struct sideband *sideband = &recording->sideband;
 	AUTO_FREE bool *is_user = find_user_threads(sideband);
@@ -122,15 +122,15 @@ static struct error *add_untraced_runs(const struct recording *recording,
 
 		array_for_each (index, &thread->runs) {
 			const struct run *run = &sideband->runs.items[*index];
-			bool is_absent = run->cpu == UNKNOWN_ID
-						 ? gave_no_trace(recording, &traced_runs, run)
-						 : !cpu_list_has(traced, run->cpu);
+			bool is_untraced = run->cpu == UNKNOWN_ID
+						   ? gave_no_trace(recording, &traced_runs, run)
+						   : !cpu_list_has(traced, run->cpu);
 
-			has_flow |= !is_absent;
-			if (is_absent && has_flow)
-				TRY(add(absences,
-					(struct absence){ run->start, run->end, .thread = thread,
-							  .cpu = run->cpu, .run = run }));
+			has_flow |= !is_untraced;
+			if (is_untraced && has_flow)
+				TRY(add(gaps, (struct sideband_gap){
+						      run->start, run->end, .thread = thread,
+						      .cpu = run->cpu, .run = run }));
 		}
 	}
 	return NULL;
@@ -148,7 +148,7 @@ static bool spares_target(const struct recording *recording, const struct loss *
 }
 
 static struct error *add_runs_in_loss(const struct recording *recording, const struct loss *loss,
-				      int cpu, struct absences *absences)
+				      int cpu, struct sideband_gaps *gaps)
 {
 	const struct sideband *sideband = &recording->sideband;
 	bool is_paused = spares_target(recording, loss);
@@ -156,38 +156,37 @@ static struct error *add_runs_in_loss(const struct recording *recording, const s
 	     run && run->start < loss->end; run = sideband_run_after(sideband, run))
 		if (run->end > loss->start && !(is_paused && run->thread->is_target) &&
 		    (!loss->thread || loss->thread == run->thread))
-			TRY(add(absences,
-				(struct absence){ MAX(run->start, loss->start),
-						  MIN(run->end, loss->end), .thread = run->thread,
-						  .cpu = cpu, .loss = loss }));
+			TRY(add(gaps, (struct sideband_gap){ MAX(run->start, loss->start),
+							     MIN(run->end, loss->end),
+							     .thread = run->thread, .cpu = cpu,
+							     .loss = loss }));
 	return NULL;
 }
 
 static struct error *add_loss(const struct recording *recording, const struct cpu_list *traced,
-			      const struct loss *loss, struct absences *absences)
+			      const struct loss *loss, struct sideband_gaps *gaps)
 {
 	const struct sideband *sideband = &recording->sideband;
 	/* A CPU that has just come online has no switch records either. */
 	bool tells_who_ran = recording->has_times && sideband->runs.count &&
 			     loss->start < loss->end && loss->cause != LOSS_DAMAGED_FILE &&
 			     loss->cause != LOSS_HOTPLUG;
-	size_t before = absences->list.count;
+	size_t before = gaps->list.count;
 
 	cpu_list_for_each (cpu, traced)
 		if (tells_who_ran && (loss->cpu == UNKNOWN_ID || loss->cpu == cpu))
-			TRY(add_runs_in_loss(recording, loss, cpu, absences));
+			TRY(add_runs_in_loss(recording, loss, cpu, gaps));
 	/* If nothing ran, a stop of the trace lost nothing; but bytes that are missing are missing.
 	 */
-	if (absences->list.count > before ||
-	    (tells_who_ran && !loss->bytes && !sideband->lost_records))
+	if (gaps->list.count > before || (tells_who_ran && !loss->bytes && !sideband->lost_records))
 		return NULL;
-	return add(absences, (struct absence){ loss->start, loss->end, .thread = loss->thread,
-					       .cpu = loss->cpu, .loss = loss });
+	return add(gaps, (struct sideband_gap){ loss->start, loss->end, .thread = loss->thread,
+						.cpu = loss->cpu, .loss = loss });
 }
 
-static int compare_absences(const void *left, const void *right)
+static int compare_gaps(const void *left, const void *right)
 {
-	const struct absence *a = left, *b = right;
+	const struct sideband_gap *a = left, *b = right;
 	uint32_t a_thread = a->thread ? a->thread->index : UINT32_MAX;
 	uint32_t b_thread = b->thread ? b->thread->index : UINT32_MAX;
 
@@ -195,14 +194,14 @@ static int compare_absences(const void *left, const void *right)
 		?: COMPARE((uintptr_t)a->loss, (uintptr_t)b->loss);
 }
 
-struct error *absences_find(const struct recording *recording, struct absences *absences)
+struct error *sideband_gaps_find(const struct recording *recording, struct sideband_gaps *gaps)
 {
 	struct cpu_list traced = traced_cpus(recording);
 
 	if (cpu_list_count(&traced))
-		TRY(add_untraced_runs(recording, &traced, absences));
+		TRY(add_untraced_runs(recording, &traced, gaps));
 	array_for_each (loss, &recording->losses)
-		TRY(add_loss(recording, &traced, loss, absences));
-	array_sort(&absences->list, compare_absences);
+		TRY(add_loss(recording, &traced, loss, gaps));
+	array_sort(&gaps->list, compare_gaps);
 	return NULL;
 }

@@ -4,7 +4,7 @@
 #include "decode/input/recording.h"
 
 /* A thread ran on one CPU from `first` to `last`, and, if the kernel is not traced, outside it. */
-struct stint {
+struct burst {
 	uint64_t first, last;
 	uint32_t source, chunk;
 	int64_t thread_id; /* or UNKNOWN_ID */
@@ -12,13 +12,13 @@ struct stint {
 	bool is_edge;      /* the first or last of its thread, and so likely to touch a switch */
 };
 
-struct stints {
-	ARRAY(struct stint) list; /* by `first`; a few thousand at most */
+struct bursts {
+	ARRAY(struct burst) list; /* by `first`; a few thousand at most */
 	uint64_t stamps;          /* how many timestamps were seen, zeros too */
 	uint64_t lowest, highest; /* of those that are not zero; both 0 if there is none */
 	bool starts_late;         /* a source's trace begins in mid-stream */
 };
 
 /* Surveys about `budget` bytes, spread over the trace. Free `list` also after an error. */
-MUST_CHECK struct error *stints_survey(const struct recording *recording, uint64_t budget,
-				       struct stints *stints);
+MUST_CHECK struct error *bursts_survey(const struct recording *recording, uint64_t budget,
+				       struct bursts *bursts);

@@ -1,5 +1,5 @@
 /* Clips a polygon of lines by bounds, of which a few may be false. */
-#include "decode/flow/clock/region.h"
+#include "decode/flow/clock/polygon.h"
 
 #include <math.h>
 
@@ -25,18 +25,18 @@ static struct line between(struct line a, struct line b, double share)
 			      a.period + (b.period - a.period) * share };
 }
 
-/* False, with the region unchanged, if nothing would be left. */
-static bool clip(struct region *region, struct half_plane plane)
+/* False, with the polygon unchanged, if nothing would be left. */
+static bool clip(struct polygon *polygon, struct half_plane plane)
 {
-	struct line kept[2 * REGION_CORNERS];
+	struct line kept[2 * POLYGON_CORNERS];
 	size_t outside = 0, count = 0;
 
-	for (size_t i = 0; i < region->count; i++)
-		outside += excess(plane, region->corners[i]) > 0;
-	if (!outside || outside == region->count)
+	for (size_t i = 0; i < polygon->count; i++)
+		outside += excess(plane, polygon->corners[i]) > 0;
+	if (!outside || outside == polygon->count)
 		return !outside;
-	for (size_t i = 0; i < region->count; i++) {
-		struct line a = region->corners[i], b = region->corners[(i + 1) % region->count];
+	for (size_t i = 0; i < polygon->count; i++) {
+		struct line a = polygon->corners[i], b = polygon->corners[(i + 1) % polygon->count];
 		double over_a = excess(plane, a), over_b = excess(plane, b);
 
 		if (over_a <= 0)
@@ -48,9 +48,9 @@ static bool clip(struct region *region, struct half_plane plane)
 		else if (over_a > 0 && over_b < 0)
 			kept[count++] = between(b, a, over_b / (over_b - over_a));
 	}
-	if (count <= REGION_CORNERS) { /* else it stays a little too large, which is safe */
-		memcpy(region->corners, kept, count * sizeof *kept);
-		region->count = count;
+	if (count <= POLYGON_CORNERS) { /* else it stays a little too large, which is safe */
+		memcpy(polygon->corners, kept, count * sizeof *kept);
+		polygon->count = count;
 	}
 	return true;
 }
@@ -65,48 +65,48 @@ static struct half_plane no_later(double ticks, double time)
 	return (struct half_plane){ 1, ticks, time };
 }
 
-struct region region_around(double ticks, struct interval times, struct interval periods)
+struct polygon polygon_around(double ticks, struct interval times, struct interval periods)
 {
-	return (struct region){ 4,
-				{ { times.start - periods.start * ticks, periods.start },
-				  { times.end - periods.start * ticks, periods.start },
-				  { times.end - periods.end * ticks, periods.end },
-				  { times.start - periods.end * ticks, periods.end } } };
+	return (struct polygon){ 4,
+				 { { times.start - periods.start * ticks, periods.start },
+				   { times.end - periods.start * ticks, periods.start },
+				   { times.end - periods.end * ticks, periods.end },
+				   { times.start - periods.end * ticks, periods.end } } };
 }
 
-void region_no_faster(struct region *region, double period)
+void polygon_no_faster(struct polygon *polygon, double period)
 {
-	clip(region, (struct half_plane){ .period_weight = -1, .limit = -period });
+	clip(polygon, (struct half_plane){ .period_weight = -1, .limit = -period });
 }
 
-static struct interval extent(const struct region *region, struct half_plane direction)
+static struct interval extent(const struct polygon *polygon, struct half_plane direction)
 {
 	struct interval all = { INFINITY, -INFINITY };
 
-	for (size_t i = 0; i < region->count; i++) {
-		double value = excess(direction, region->corners[i]);
+	for (size_t i = 0; i < polygon->count; i++) {
+		double value = excess(direction, polygon->corners[i]);
 
 		all = (struct interval){ MIN(all.start, value), MAX(all.end, value) };
 	}
 	return all;
 }
 
-struct interval region_times(const struct region *region, double ticks)
+struct interval polygon_times(const struct polygon *polygon, double ticks)
 {
-	return extent(region, no_later(ticks, 0));
+	return extent(polygon, no_later(ticks, 0));
 }
 
-struct interval region_periods(const struct region *region)
+struct interval polygon_periods(const struct polygon *polygon)
 {
-	return extent(region, (struct half_plane){ .period_weight = 1 });
+	return extent(polygon, (struct half_plane){ .period_weight = 1 });
 }
 
-struct interval region_offsets(const struct region *region, double period)
+struct interval polygon_offsets(const struct polygon *polygon, double period)
 {
 	struct interval all = { INFINITY, -INFINITY };
 
-	for (size_t i = 0; i < region->count; i++) {
-		struct line a = region->corners[i], b = region->corners[(i + 1) % region->count];
+	for (size_t i = 0; i < polygon->count; i++) {
+		struct line a = polygon->corners[i], b = polygon->corners[(i + 1) % polygon->count];
 
 		if (period < MIN(a.period, b.period) || period > MAX(a.period, b.period))
 			continue;
@@ -118,7 +118,7 @@ struct interval region_offsets(const struct region *region, double period)
 }
 
 /* Returns how many bounds were skipped, or stops at one more than `most`. */
-static size_t clip_by_bounds(struct region *region, const struct bound *bounds, size_t count,
+static size_t clip_by_bounds(struct polygon *polygon, const struct bound *bounds, size_t count,
 			     size_t most)
 {
 	size_t skipped = 0;
@@ -129,8 +129,8 @@ static size_t clip_by_bounds(struct region *region, const struct bound *bounds, 
 		struct half_plane early = no_earlier(bound->ticks.start + 1, bound->time.start);
 		struct half_plane late = no_later(bound->ticks.end, bound->time.end);
 
-		skipped += extent(region, late).start > 0 || !clip(region, early) ||
-			   !clip(region, late);
+		skipped += extent(polygon, late).start > 0 || !clip(polygon, early) ||
+			   !clip(polygon, late);
 	}
 	return skipped;
 }
@@ -147,13 +147,13 @@ static void shuffle(struct bound *bounds, size_t count, unsigned short seed[3])
 	}
 }
 
-/* Cuts `all` down to the times that any of the regions gives at `ticks`. */
-static void enclose(struct region *all, const struct region *regions, size_t count, double ticks)
+/* Cuts `all` down to the times that any of the polygons gives at `ticks`. */
+static void enclose(struct polygon *all, const struct polygon *polygons, size_t count, double ticks)
 {
 	struct interval times = { INFINITY, -INFINITY };
 
 	for (size_t i = 0; i < count; i++) {
-		struct interval one = region_times(&regions[i], ticks);
+		struct interval one = polygon_times(&polygons[i], ticks);
 
 		times = (struct interval){ MIN(times.start, one.start), MAX(times.end, one.end) };
 	}
@@ -166,10 +166,10 @@ static size_t nearly(size_t skipped)
 	return skipped + 1 + skipped / 8;
 }
 
-void region_fit(const struct region *start, struct bound *bounds, size_t count,
-		struct region *likely, struct region *possible)
+void polygon_fit(const struct polygon *start, struct bound *bounds, size_t count,
+		 struct polygon *likely, struct polygon *possible)
 {
-	struct region tries[ORDERS];
+	struct polygon tries[ORDERS];
 	size_t skipped[ORDERS], fewest = count + 1, close = 0;
 	unsigned short seed[3] = { 0 };
 
@@ -188,6 +188,6 @@ void region_fit(const struct region *start, struct bound *bounds, size_t count,
 		if (skipped[i] <= nearly(fewest))
 			tries[close++] = tries[i];
 	*possible = *start;
-	for (size_t i = 0; i < MIN(count, REGION_CORNERS / 2); i++)
+	for (size_t i = 0; i < MIN(count, POLYGON_CORNERS / 2); i++)
 		enclose(possible, tries, close, bounds[i].ticks.start);
 }

@@ -1,5 +1,5 @@
-/* Searches a clue's windows. */
-#include "decode/flow/clock/clue.h"
+/* Searches a constraint's windows. */
+#include "decode/flow/clock/constraint.h"
 
 #include <math.h>
 
@@ -19,18 +19,21 @@ static size_t count_before(struct windows windows, double time, bool by_start)
 	return low;
 }
 
-struct windows clue_windows(const struct clue *clue, double latest_start, double earliest_end)
+struct windows constraint_windows(const struct constraint *constraint, double latest_start,
+				  double earliest_end)
 {
-	size_t first = count_before(clue->windows, earliest_end - CLUE_TOLERANCE_NS, false);
-	size_t end = count_before(clue->windows, latest_start + CLUE_TOLERANCE_NS, true);
+	size_t first =
+		count_before(constraint->windows, earliest_end - CONSTRAINT_TOLERANCE_NS, false);
+	size_t end =
+		count_before(constraint->windows, latest_start + CONSTRAINT_TOLERANCE_NS, true);
 
-	return first < end ? (struct windows){ clue->windows.items + first, end - first }
+	return first < end ? (struct windows){ constraint->windows.items + first, end - first }
 			   : (struct windows){ 0 };
 }
 
-double clue_miss(const struct clue *clue, struct interval time)
+double constraint_miss(const struct constraint *constraint, struct interval time)
 {
-	struct windows windows = clue->windows;
+	struct windows windows = constraint->windows;
 	size_t next = count_before(windows, time.end, false);
 	double miss = windows.count ? INFINITY : 0;
 
@@ -38,6 +41,6 @@ double clue_miss(const struct clue *clue, struct interval time)
 		miss = interval_overhang(windows.items[next], time);
 	if (next)
 		miss = MIN(miss, interval_overhang(windows.items[next - 1], time));
-	miss = MAX(miss, interval_overhang(clue->span, time));
-	return miss > CLUE_TOLERANCE_NS ? miss : 0;
+	miss = MAX(miss, interval_overhang(constraint->span, time));
+	return miss > CONSTRAINT_TOLERANCE_NS ? miss : 0;
 }
