@@ -11,4 +11,4 @@ $(BUILD)/dts/%.dtbo: dts/%.dtso
 	@echo "  DTC   $<"
 	@dtc -I dts -O dtb -o $@ $<
 
-test-programs: $(OVERLAYS)
+quick-programs: $(OVERLAYS)
