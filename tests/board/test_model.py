@@ -136,8 +136,9 @@ def test_the_flow_is_exact_around_signal_handlers(board, program):
     def own(flow):
         return [address for address in flow if address not in handler and address not in restore]
 
-    listing, = trace(board, signals, "taskset -c 3 signals 30", mode=RETURN_STACK)
-    assert_same_flow(own(listing.flow), own(single_step(signals, 30)))
+    listing, = trace(board, signals, "taskset -c 3 signals 1 30", mode=RETURN_STACK)
+    # With no timer: qemu-user runs an SVC twice if a signal is pending as its system call begins.
+    assert_same_flow(own(listing.flow), own(single_step(signals, 0, 30)))
     assert listing.flow.count(handler.start) == listing.flow.count(restore.start) > 10
 
 
@@ -168,7 +169,7 @@ def test_four_sources_share_a_sink(boards, program, parallel):
     listings = trace(boards(parallel=parallel), threads, "taskset -c 0 four_threads 100",
                      cpus=TRACEABLE_CPUS)
     # A worker starts on CPU 0, and its CPU sees it from its move on.
-    for listing, flow in zip(listings[1:], single_step_threads(threads, 100)[1:]):
+    for listing, flow in zip(listings[1:], single_step_threads(threads, 100)[1:], strict=True):
         assert len(flow) - 20 < len(listing.flow)
         assert_same_flow(listing.flow, flow[-len(listing.flow):])
 

@@ -1,4 +1,7 @@
-/* Works while signals arrive: a timer's at any instruction, and its own after a system call. */
+/*
+ * Works while signals arrive: a timer's at any instruction, and its own after a system call.
+ * usage: signals TIMER SIZE, where TIMER is 1, or 0 to run the same instructions with no timer.
+ */
 #include <asm/signal.h>
 #include <linux/time.h>
 
@@ -31,7 +34,7 @@ FUNCTION void handle(long number)
 
 int main(int count, char **arguments)
 {
-	static const struct itimerval often = { { 0, 2000 }, { 0, 100 } };
+	const struct itimerval often = { { 0, 2000 }, { 0, 100 * parse_number(arguments[1]) } };
 
 	handle(SIGUSR1);
 	handle(SIGALRM);
