@@ -17,8 +17,12 @@ def assert_loads(cstrace, path, *options):
     assert "no CPU that can be traced" in done.stderr or "no-such-sink" in done.stderr
 
 
-def test_the_first_releases_file_loads(cstrace):
-    assert_loads(cstrace, ROOT / "tests/data/record-0.1.conf")
+def test_the_first_releases_file_loads_and_its_values_take_effect(cstrace):
+    """tests/unit/test_config.c checks every value as read, and tests/board/ what they do."""
+    path = ROOT / "tests/data/record-0.1.conf"
+    assert_loads(cstrace, path)
+    said = cstrace.run("record", "--config", path, "--", "true", status=2).stderr
+    assert "--pid 1 " in said
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("configs/*/*.conf")), ids=lambda path: path.name)

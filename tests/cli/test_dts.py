@@ -124,9 +124,9 @@ def test_the_plain_numbers_equal_the_kernels_macros(linux, tx2):
         #include <dt-bindings/memory/tegra186-mc.h>
         TEGRA186_CLK_DBGAPB TEGRA186_MEMORY_CLIENT_ETRR TEGRA186_MEMORY_CLIENT_ETRW TEGRA186_SID_ETR
         """).split())
-    for node in tx2.children(""):
-        if re.match("/(etm|funnel|etf|etr|tpiu)@", node):
-            assert tx2.cells(node, "clocks") == [tx2.handle("/bpmp"), clock]
+    clocks = [tx2.cells(node, "clocks") for node in tx2.children("")
+              if re.match("/(etm|funnel|etf|etr|tpiu)@", node)]
+    assert clocks == [[tx2.handle("/bpmp"), clock]] * 9
     assert tx2.cells("/etr@8050000", "interconnects")[1::3] == [read, write]
     assert tx2.cells("/etr@8050000", "iommus") == [tx2.handle("/iommu@12000000"), stream]
 

@@ -13,10 +13,26 @@ STORED = [block for block in blocks()
           if block and re.match(r"(build/)?cstrace \w+ tests/data/", block[0].line)]
 
 
-def assert_accepts(cstrace, arguments):
-    """Options are read in order, so the help comes only if all before it were right."""
-    options = arguments[:arguments.index("--")] if "--" in arguments else arguments
-    assert cstrace.run(*options, "--help").stdout
+# Added so that an example starts nothing and reaches no daemon, even on a board.
+NO_SINK = ["--sink", "no-such-sink"]
+HARMLESS = {"record": NO_SINK, "daemon": [*NO_SINK, "--socket", "none", "--dump-folder", "dumps"],
+            "ctl": ["--socket", "none"]}
+
+
+def assert_accepts(folder, words):
+    """Runs it where it has no input and no other program. Only wrong usage gives status 2."""
+    words = [word for word in words if word != "--self-test" or os.uname().machine == "x86_64"]
+    end = words.index("--") if "--" in words else len(words)
+    done = Cstrace(cwd=folder).run(*words[:end], *HARMLESS.get(words[0], []), *words[end:],
+                                   status=(0, 1, 2, 125), env={"PATH": str(folder)})
+    assert done.returncode != 2, f"{' '.join(words)}: {done.stderr}"
+
+
+@pytest.mark.parametrize("line", ["record --pid 1 -- ls", "record --cpu 0", "list --json --dot",
+                                  "ctl halt", "decode a b", "export a --format gif", "trace"])
+def test_a_wrong_example_would_be_noticed(tmp_path, line):
+    with pytest.raises(AssertionError, match=line):
+        assert_accepts(tmp_path, line.split())
 
 
 @pytest.mark.parametrize("block", STORED, ids=lambda block: str(block[0]))
@@ -32,21 +48,24 @@ def test_an_example_on_a_stored_recording_prints_what_is_shown(block, tmp_path):
             assert example.output in (done.stdout, done.stdout + done.stderr)
 
 
-def test_every_other_command_in_the_manual_is_accepted():
+def test_every_other_command_in_the_manual_is_accepted(tmp_path):
     commands = {tuple(words) for example in EXAMPLES for words in invocations(example.line)}
     assert {words[0] for words in commands} >= {"record", "decode", "report", "export", "list"}
     for words in sorted(commands):
-        assert_accepts(Cstrace(), list(words))
+        assert_accepts(tmp_path, words)
 
 
-def test_every_example_in_the_help_is_accepted():
+def test_every_example_in_the_help_is_accepted(tmp_path):
     cstrace = Cstrace()
-    for name in re.findall(r"^  (\w+)  ", cstrace.run("--help").stdout, re.MULTILINE):
+    names = re.findall(r"^  (\w+)  ", cstrace.run("--help").stdout, re.MULTILINE)
+    assert set(names) >= {"list", "doctor", "record", "daemon", "ctl", "info", "decode", "report",
+                          "export"}
+    for name in names:
         lines = cstrace.run(name, "--help").stdout.split("\nExamples:\n")[1].replace("\\\n", "")
         commands = [words for line in lines.splitlines() for words in invocations(line)]
         assert commands
         for words in commands:
-            assert_accepts(cstrace, words)
+            assert_accepts(tmp_path, words)
 
 
 def test_every_make_target_in_the_manual_exists():
