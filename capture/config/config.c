@@ -8,9 +8,8 @@
 
 #define LARGEST_FILE MIB
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define COMMENT_SIGNS "#;"
 #define QUOTES "\"'"
-/* Stands in for a semicolon, at which inih would cut even a quoted value. No line holds one. */
-#define HIDDEN_SEMICOLON '\n'
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 static const char *const sections[] = { "record", "daemon" };
@@ -22,80 +21,34 @@ struct parser {
 	struct error *error; /* the first, which is at `line` */
 };
 
-/* Where the quote that the line's value starts with is closed, or 0. */
-static size_t closing_quote(const char *line, size_t length)
-{
-	size_t at = strcspn(line, "=:#;");
-
-	if (at >= length || strchr("#;", line[at]))
-		return 0;
-	at += 1 + strspn(line + at + 1, " \t");
-	if (at >= length || !strchr(QUOTES, line[at]))
-		return 0;
-	const char *closing = memchr(line + at + 1, line[at], length - at - 1);
-
-	return closing ? closing - line : 0;
-}
-
-static size_t without_comment(const char *line, size_t length)
-{
-	for (size_t i = closing_quote(line, length); i < length; i++) {
-		if (strchr("#;", line[i]) && (i == 0 || isblank((unsigned char)line[i - 1]))) {
-			length = i;
-			break;
-		}
-	}
-	while (length && isblank((unsigned char)line[length - 1]))
-		length--;
-	return length;
-}
-
-static void replace_all(char *text, char old, char new)
-{
-	while ((text = strchr(text, old)))
-		*text++ = new;
-}
-
-/*
- * inih's source of lines. Left to itself it would cut a long line in two, take an indented line as
- * more of the last value, and keep a "# comment" in a value.
- */
+/* inih's source of lines: it neither tells its handler their numbers, nor ends them at a CR. */
 static char *next_line(char *buffer, int size, void *context)
 {
 	struct parser *parser = context;
+	int length = (int)strcspn(parser->next, "\r\n");
+	char after;
 
 	if (parser->error || !*parser->next)
 		return NULL;
-	const char *line = parser->next + strspn(parser->next, " \t");
-	size_t length = strcspn(line, "\r\n");
-
+	snprintf(buffer, size, "%.*s", length, parser->next);
 	parser->line++;
-	parser->next = line + length;
+	parser->next += length;
 	parser->next += *parser->next == '\r';
 	parser->next += *parser->next == '\n';
-	length = without_comment(line, length);
-	if (length >= (size_t)size - 1) {
-		parser->error = error_usage("the line is longer than %d characters", size - 2);
-		return NULL;
-	}
-	if (line[0] == '[' && memchr(line, ']', length) && line[length - 1] != ']') {
+	/* inih would drop the rest of the line without a word. */
+	if (sscanf(buffer + strspn(buffer, BYTE_ORDER_MARK), " [%*[^]]] %c", &after) == 1 &&
+	    !strchr(COMMENT_SIGNS, after))
 		parser->error = error_usage("a section's name must stand alone on its line");
-		return NULL;
-	}
-	memcpy(buffer, line, length);
-	buffer[length] = '\0';
-	if (closing_quote(buffer, length))
-		replace_all(buffer, ';', HIDDEN_SEMICOLON);
-	return buffer;
+	return parser->error ? NULL : buffer;
 }
 
 static struct error *find_section(const char *text, const char *key, const char **section)
 {
-	const char *name = text + strspn(text, " \t");
-	size_t length = without_comment(name, strlen(name));
+	char name[16], more;
+	bool is_word = sscanf(text, "%15s %c", name, &more) == 1;
 
-	for (size_t i = 0; i < COUNT_OF(sections); i++) {
-		if (strlen(sections[i]) == length && strncasecmp(name, sections[i], length) == 0) {
+	for (size_t i = 0; is_word && i < COUNT_OF(sections); i++) {
+		if (strcasecmp(name, sections[i]) == 0) {
 			*section = sections[i];
 			return NULL;
 		}
@@ -116,9 +69,21 @@ static char *spell_key(const char *text)
 	return key;
 }
 
+/* inih knows no quotes, so it leaves comments to us. `text` points into the line, after its key. */
+static size_t length_before_comment(const char *text)
+{
+	const char *end = *text && strchr(QUOTES, *text) ? strchr(text + 1, *text) ?: text : text;
+
+	while (*end && !(strchr(COMMENT_SIGNS, *end) && isblank((unsigned char)end[-1])))
+		end++;
+	while (end > text && isblank((unsigned char)end[-1]))
+		end--;
+	return end - text;
+}
+
 static struct error *unquote(const char *key, const char *text, char **value)
 {
-	size_t length = strlen(text);
+	size_t length = length_before_comment(text);
 
 	if (length && strchr(QUOTES, text[0])) {
 		if (length < 2 || text[length - 1] != text[0])
@@ -129,7 +94,6 @@ static struct error *unquote(const char *key, const char *text, char **value)
 	if (!length)
 		return error_usage("%s has no value; give one, or remove the line", key);
 	TRY_ALLOC(*value = strndup(text, length));
-	replace_all(*value, HIDDEN_SEMICOLON, ';');
 	return NULL;
 }
 
@@ -185,8 +149,9 @@ struct error *config_read(const char *path, struct config *config)
 	replace_no_break_spaces(text);
 	struct parser parser = { .config = config, .next = text };
 
-	if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-		parser.next += strlen(BYTE_ORDER_MARK);
+	ini_allow_multiline = ini_allow_inline_comments = ini_allow_no_value = false;
+	ini_use_stack = ini_allow_realloc = false;
+	ini_max_line = ini_initial_alloc = (int)size + 3; /* a line, its end and a NUL */
 	int bad_line = ini_parse_stream(next_line, &parser, on_entry, &parser);
 
 	if (parser.error && (bad_line <= 0 || bad_line == parser.line))
