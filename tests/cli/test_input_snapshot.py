@@ -43,6 +43,8 @@ EDITS = {
     "register numbers": each_line(r"^(TRC\w+)", r"\1(id:0x78,size:32)"),
     "decimal": each_line(r"=(0x\w+)$", lambda found: f"={int(found[1], 16)}"),
     "long lines": lambda text: "; " + "x" * 5000 + "\n" + text.replace("=", " " * 300 + "="),
+    "long section names": lambda text: text.replace("buffer_", "buffer_" + "x" * 100),
+    "comments as in C": each_line(r"^(.+)$", r"// one=1\n\1 // two"),
     "no last newline": str.rstrip,
 }
 
@@ -107,6 +109,20 @@ def test_missing_and_empty_dumps_are_named_and_the_others_used(cstrace, tmp_path
     assert decodes(cstrace, folder)
     assert cstrace.json("info", folder)["notes"] == ["the memory dump gone.bin is missing",
                                                      "the memory dump empty.bin is empty"]
+
+
+def test_each_line_that_means_nothing_is_named_and_its_section_goes_on(cstrace, tmp_path, snapshot):
+    folder = snapshot.write(tmp_path / "s", each_line(r"^\[dump0\]$", "[dump0]\nhuh: 1\n[open"))
+    assert decodes(cstrace, folder)
+    lines = (folder / "cpu_3.ini").read_text().splitlines()
+    assert [int(note.split(":")[1]) for note in cstrace.json("info", folder)["notes"]] == [
+        lines.index("huh: 1") + 1, lines.index("[open") + 1]
+
+
+def test_sections_of_one_name_are_a_dump_each(cstrace, tmp_path, snapshot):
+    snapshot.files["other.bin"] = bytes(4)
+    snapshot.ini["cpu_3.ini"]["dump1"] = {"file": "other.bin", "address": "0x1000"}
+    assert decodes(cstrace, snapshot.write(tmp_path / "s", each_line(r"dump\d", "dump")))
 
 
 def test_more_dumps_than_a_process_may_have_files_open(cstrace, tmp_path, snapshot):

@@ -1,11 +1,14 @@
 /* The devices of a snapshot: sources from their registers, and code from their cores' dumps. */
+#include "decode/input/snapshot/devices.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 #include <strings.h>
 
 #include "decode/input/limits.h"
+#include "decode/input/readers.h"
 #include "decode/input/registers.h"
-#include "decode/input/snapshot/snapshot.h"
+#include "decode/input/snapshot/paths.h"
 
 /* With more files open than this, a dump is copied: a process may have only 1024. */
 #define MOST_OPEN_FILES 512
@@ -34,7 +37,7 @@ static struct error *read_device(struct snapshot *snapshot, const char *name)
 	struct recording *recording = snapshot->recording;
 	const char *path;
 
-	TRY(snapshot_find(snapshot, name, &path));
+	TRY(snapshot_find(snapshot->recording, snapshot->folder, name, &path));
 	if (!path)
 		return notes_add(&recording->notes, "the device file %s is missing", name);
 	TRY_ALLOC(array_extend(&snapshot->devices, snapshot->devices.count + 1));
@@ -250,7 +253,7 @@ static struct error *open_dump(struct snapshot *snapshot, struct stored_code *du
 	struct recording *recording = snapshot->recording;
 	const char *path;
 
-	TRY(snapshot_find(snapshot, dump->name, &path));
+	TRY(snapshot_find(snapshot->recording, snapshot->folder, dump->name, &path));
 	if (!path)
 		return notes_add(&recording->notes, "the memory dump %s is missing", dump->name);
 	if (storage_open_files(recording->storage) < MOST_OPEN_FILES)

@@ -1,17 +1,30 @@
-/* Splits .ini text, in any of the encodings and line endings that editors use. */
+/* Hands .ini text to inih, in any of the encodings and line endings that editors use. */
 #include "decode/input/snapshot/ini.h"
 
 #include <iconv.h>
 #include <strings.h>
 
 #include "common/file.h"
+#include "common/ini.h"
 #include "common/units.h"
 #include "decode/input/limits.h"
+#include "decode/input/storage.h"
 
 #define UTF8_BOM "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define DOS_END_OF_FILE "\x1a"
 #define BLANKS " \t\v\f" DOS_END_OF_FILE
+
+/* inih ends a key at a colon too, as in "TRCIDR0(id:0x78)=1". This stands in for one meanwhile. */
+#define COLON_MASK '\x1f'
+
+struct parser {
+	struct ini *ini;
+	struct recording *recording;
+	char *next; /* the text that inih has not had */
+	int line;
+	bool is_short_of_memory;
+};
 
 /* NULL for UTF-8 and other 8-bit text. These files start with a mark or an ASCII character. */
 static const char *wide_encoding(const uint8_t *bytes, size_t size)
@@ -25,25 +38,25 @@ static const char *wide_encoding(const uint8_t *bytes, size_t size)
 	return NULL;
 }
 
-static struct error *convert_to_utf8(struct ini *ini, size_t size)
+static struct error *convert_to_utf8(const char *file, char **text, size_t size)
 {
-	const char *encoding = wide_encoding((const uint8_t *)ini->text, size);
+	const char *encoding = wide_encoding((const uint8_t *)*text, size);
 
 	if (!encoding)
 		return NULL;
 	size_t room = 2 * size;
-	AUTO_FREE char *wide = TAKE(ini->text);
-	char *in = wide, *out = ini->text = calloc(room + 1, 1);
+	AUTO_FREE char *wide = TAKE(*text);
+	char *in = wide, *out = *text = calloc(room + 1, 1);
 
 	TRY_ALLOC(out);
 	iconv_t converter = iconv_open("UTF-8", encoding);
 
 	if ((intptr_t)converter == -1)
-		return error_errno("cannot read %s as %s", ini->file, encoding);
+		return error_errno("cannot read %s as %s", file, encoding);
 	bool failed = iconv(converter, &in, &size, &out, &room) == (size_t)-1;
 
 	iconv_close(converter);
-	return failed ? error_new("%s is not a text file", ini->file) : NULL;
+	return failed ? error_new("%s is not a text file", file) : NULL;
 }
 
 static char *trim(char *text)
@@ -82,68 +95,107 @@ static void cut_comment(char *line)
 	}
 }
 
-static struct error *parse_line(struct ini *ini, char *line, int number, struct notes *notes)
+static void replace_all(char *text, char from, char to)
 {
+	while ((text = strchr(text, from)))
+		*text++ = to;
+}
+
+static const char *keep(struct parser *parser, char *text)
+{
+	replace_all(text, COLON_MASK, ':');
+	const char *kept = storage_string(parser->recording->storage, text, SIZE_MAX);
+
+	parser->is_short_of_memory |= !kept;
+	return kept;
+}
+
+/* Sections are noted here: inih cuts their names at 49 bytes, and runs two of one name together. */
+static void note_section(struct parser *parser, char *line)
+{
+	char *close = strchr(line, ']');
+
+	if (*line != '[' || !close)
+		return;
+	*close = '\0';
+	struct ini_section section = { keep(parser, trim(line + 1)), parser->ini->file, { 0 } };
+
+	parser->is_short_of_memory |= !array_push(&parser->ini->sections, section);
+}
+
+static char *next_line(char *buffer, int size, void *context)
+{
+	struct parser *parser = context;
+	char *line = parser->next, *end = line + strcspn(line, "\r\n");
+
+	if (!*line || parser->is_short_of_memory || ++parser->line > MAX_INI_LINES)
+		return NULL;
+	parser->next = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
+	*end = '\0';
 	for (char *at = line; (at = strstr(at, NO_BREAK_SPACE));)
 		memset(at, ' ', strlen(NO_BREAK_SPACE));
 	cut_comment(line);
 	line = trim(line);
-	char *close = strchr(line, ']'), *equals = strchr(line, '=');
+	replace_all(line, ':', COLON_MASK);
+	snprintf(buffer, size, "%s", line);
+	note_section(parser, line);
+	return buffer;
+}
 
-	if (*line == '[' && close) {
-		*close = '\0';
-		TRY_ALLOC(array_push(&ini->sections,
-				     (struct ini_section){ trim(line + 1), ini->file, { 0 } }));
-	} else if (equals && ini->sections.count) {
-		*equals = '\0';
-		struct ini_entry entry = { unquote(trim(line)), unquote(trim(equals + 1)), number };
+static int take_entry(void *context, const char *section, const char *key, const char *value)
+{
+	struct parser *parser = context;
+	AUTO_FREE char *key_copy = strdup(key);
+	AUTO_FREE char *value_copy = strdup(value);
 
-		TRY_ALLOC(array_push(&array_last(&ini->sections)->entries, entry));
-	} else if (*line) {
-		return notes_add(notes, "%s:%d: skipped a line that is no KEY=VALUE in a [section]",
-				 ini->file, number);
-	}
-	return NULL;
+	(void)section;
+	if (!parser->ini->sections.count)
+		return false;
+	parser->is_short_of_memory |=
+		!key_copy || !value_copy ||
+		!array_push(&array_last(&parser->ini->sections)->entries,
+			    (struct ini_entry){ keep(parser, unquote(key_copy)),
+						keep(parser, unquote(value_copy)), parser->line });
+	return true;
 }
 
 /* By its size and not to its end, which some files in /proc never reach. */
-static struct error *load_text(struct ini *ini, uint64_t *budget, size_t *size)
+static struct error *load_text(const char *path, uint64_t *budget, char **text)
 {
 	AUTO_STORAGE struct recording_storage *brief = storage_new();
 	struct input_file file;
 
 	TRY_ALLOC(brief);
-	TRY(storage_open(brief, ini->file, &file));
+	TRY(storage_open(brief, path, &file));
 	if (file.size > *budget)
 		return error_new("%s makes the snapshot's .ini files larger than the limit of %s",
-				 ini->file, format_size(MAX_INI_BYTES).text);
-	*budget -= *size = file.size;
-	TRY_ALLOC(ini->text = calloc(file.size + 1, 1));
-	return file_read_at(file.fd, file.name, 0, ini->text, file.size);
+				 path, format_size(MAX_INI_BYTES).text);
+	*budget -= file.size;
+	TRY_ALLOC(*text = calloc(file.size + 1, 1));
+	TRY(file_read_at(file.fd, file.name, 0, *text, file.size));
+	return convert_to_utf8(path, text, file.size);
 }
 
 struct error *ini_read(const char *path, uint64_t *budget, struct recording *recording,
 		       struct ini *ini)
 {
-	size_t size = 0;
+	AUTO_FREE char *text = NULL;
+	int bad_line;
 
 	TRY_ALLOC(ini->file = storage_string(recording->storage, path, SIZE_MAX));
-	TRY(load_text(ini, budget, &size));
-	TRY(convert_to_utf8(ini, size));
-	char *next = ini->text;
+	TRY(load_text(path, budget, &text));
+	struct parser parser = { ini, recording, .next = text };
+	size_t size = strlen(text);
 
-	if (strncmp(next, UTF8_BOM, strlen(UTF8_BOM)) == 0)
-		next += strlen(UTF8_BOM);
-	for (int number = 1; *next; number++) {
-		char *line = next, *end = line + strcspn(line, "\r\n");
-
-		if (number > MAX_INI_LINES)
-			return error_new("%s has more lines than the limit of %d", path,
-					 MAX_INI_LINES);
-		next = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
-		*end = '\0';
-		TRY(parse_line(ini, line, number, &recording->notes));
-	}
+	if (strncmp(text, UTF8_BOM, strlen(UTF8_BOM)) == 0)
+		parser.next += strlen(UTF8_BOM);
+	while ((bad_line = ini_parse_lines(next_line, &parser, size, take_entry, &parser)) > 0)
+		TRY(notes_add(&recording->notes,
+			      "%s:%d: skipped a line that is no KEY=VALUE in a [section]", path,
+			      parser.line));
+	TRY_ALLOC(bad_line == 0 && !parser.is_short_of_memory);
+	if (parser.line > MAX_INI_LINES)
+		return error_new("%s has more lines than the limit of %d", path, MAX_INI_LINES);
 	return NULL;
 }
 
@@ -152,7 +204,6 @@ void ini_free(struct ini *ini)
 	array_for_each (section, &ini->sections)
 		array_free(&section->entries);
 	array_free(&ini->sections);
-	free(TAKE(ini->text));
 }
 
 const struct ini_section *ini_section(const struct ini *ini, const char *name)

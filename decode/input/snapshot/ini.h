@@ -1,10 +1,7 @@
-/*
- * The .ini files of a snapshot. inih cannot read them: it splits at the colon of
- * "TRCIDR0(id:0x78)=...", and cuts long lines. Names of sections and keys have no letter case.
- */
+/* The .ini files of a snapshot. Names of sections and keys have no letter case. */
 #pragma once
 
-#include "decode/input/storage.h"
+#include "decode/input/recording.h"
 
 struct ini_entry {
 	const char *key, *value;
@@ -20,7 +17,6 @@ struct ini_section {
 /* A zeroed one is empty. */
 struct ini {
 	const char *file;
-	char *text;
 	ARRAY(struct ini_section) sections;
 };
 

@@ -7,6 +7,8 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+#include "decode/input/storage.h"
+
 static bool is_regular(const char *path)
 {
 	struct stat status;
@@ -57,22 +59,26 @@ static bool find_loosely(char *path, const char *folder, const char *name)
 	return match_case(path, part) && is_regular(path);
 }
 
-struct error *snapshot_find_file(const char *folder, const char *name, char **path)
+static bool find_file(char *path, const char *folder, const char *name)
 {
 	const char *last = name + strlen(name), *base = *name == '/' ? "" : folder;
 	const char *relative = name + (*name == '/');
-	char found[PATH_MAX];
 
 	while (last > name && !strchr("/\\", last[-1]))
 		last--;
-	*path = NULL;
-	if ((join(found, base, relative) && is_regular(found)) ||
-	    find_loosely(found, base, relative) || find_loosely(found, folder, last))
-		TRY_ALLOC(*path = strdup(found));
-	return NULL;
+	return (join(path, base, relative) && is_regular(path)) ||
+	       find_loosely(path, base, relative) || find_loosely(path, folder, last);
 }
 
-bool is_outside(const char *folder, const char *path)
+bool snapshot_has_file(const char *folder, const char *name)
+{
+	char path[PATH_MAX];
+
+	return find_file(path, folder, name);
+}
+
+/* Once links are followed. */
+static bool is_outside(const char *folder, const char *path)
 {
 	AUTO_FREE char *real_folder = realpath(folder, NULL);
 	AUTO_FREE char *real_path = realpath(path, NULL);
@@ -83,4 +89,19 @@ bool is_outside(const char *folder, const char *path)
 
 	return strncmp(real_path, real_folder, length) != 0 ||
 	       (length > 1 && real_path[length] != '/');
+}
+
+struct error *snapshot_find(struct recording *recording, const char *folder, const char *name,
+			    const char **path)
+{
+	char found[PATH_MAX];
+
+	*path = NULL;
+	if (!find_file(found, folder, name))
+		return NULL;
+	TRY_ALLOC(*path = storage_string(recording->storage, found, SIZE_MAX));
+	if (is_outside(folder, found))
+		return notes_add(&recording->notes,
+				 "the snapshot uses %s, which is outside its folder", found);
+	return NULL;
 }

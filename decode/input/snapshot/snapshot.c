@@ -1,10 +1,10 @@
 /* Reads a folder in Arm's snapshot format. Each trace buffer is one sink with one chunk. */
-#include "decode/input/snapshot/snapshot.h"
-
 #include <limits.h>
 #include <strings.h>
 
 #include "decode/input/limits.h"
+#include "decode/input/readers.h"
+#include "decode/input/snapshot/devices.h"
 #include "decode/input/snapshot/paths.h"
 
 #define DEFAULT_METADATA "trace.ini"
@@ -17,33 +17,14 @@ struct buffer {
 
 bool is_snapshot(const char *folder)
 {
-	AUTO_FREE char *path = NULL;
-
-	error_free(snapshot_find_file(folder, SNAPSHOT_INDEX, &path));
-	return path;
-}
-
-struct error *snapshot_find(struct snapshot *snapshot, const char *name, const char **path)
-{
-	struct recording *recording = snapshot->recording;
-	AUTO_FREE char *found = NULL;
-
-	*path = NULL;
-	TRY(snapshot_find_file(snapshot->folder, name, &found));
-	if (!found)
-		return NULL;
-	TRY_ALLOC(*path = storage_string(recording->storage, found, SIZE_MAX));
-	if (is_outside(snapshot->folder, found))
-		return notes_add(&recording->notes,
-				 "the snapshot uses %s, which is outside its folder", found);
-	return NULL;
+	return snapshot_has_file(folder, SNAPSHOT_INDEX);
 }
 
 static struct error *read_needed_ini(struct snapshot *snapshot, const char *name, struct ini *ini)
 {
 	const char *path;
 
-	TRY(snapshot_find(snapshot, name, &path));
+	TRY(snapshot_find(snapshot->recording, snapshot->folder, name, &path));
 	if (!path)
 		return error_new("the snapshot %s lacks its file %s", snapshot->folder, name);
 	return ini_read(path, &snapshot->ini_budget, snapshot->recording, ini);
@@ -74,7 +55,7 @@ static struct error *open_part(struct snapshot *snapshot, const struct buffer *b
 	struct loss loss = { .cpu = UNKNOWN_ID, .cause = LOSS_NOT_STORED };
 	const char *path;
 
-	TRY(snapshot_find(snapshot, name, &path));
+	TRY(snapshot_find(snapshot->recording, snapshot->folder, name, &path));
 	if (path)
 		return storage_open(recording->storage, path, file);
 	TRY_ALLOC(array_push(&recording->losses, loss));
@@ -92,7 +73,7 @@ static struct error *open_buffer(struct snapshot *snapshot, const struct buffer 
 	if (!list)
 		return error_new("%s: the buffer %s names no file", buffer->section->file,
 				 buffer->name);
-	TRY(snapshot_find(snapshot, list, &whole));
+	TRY(snapshot_find(snapshot->recording, snapshot->folder, list, &whole));
 	if (whole || !strchr(list, ','))
 		return open_part(snapshot, buffer, list, file);
 	TRY(spool_open(snapshot->recording->storage, list, file));

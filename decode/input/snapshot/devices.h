@@ -1,8 +1,8 @@
-/* What the parts of the snapshot reader share. */
+/* The devices of a snapshot, and the sources that they become. */
 #pragma once
 
-#include "decode/input/readers.h"
 #include "decode/input/snapshot/ini.h"
+#include "decode/input/storage.h"
 
 /* A core, a trace source or a memory space. */
 struct device {
@@ -26,11 +26,6 @@ struct snapshot {
 	struct input_file spool; /* for dumps, once many files are open */
 };
 
-/* snapshot.c: `*path` lives as long as the recording, and is NULL if the file is missing. */
-MUST_CHECK struct error *snapshot_find(struct snapshot *snapshot, const char *name,
-				       const char **path);
-
-/* devices.c */
 MUST_CHECK struct error *snapshot_read_devices(struct snapshot *snapshot);
 bool is_trace_source(const struct device *device);
 
