@@ -37,7 +37,7 @@ static inline unsigned gather(uint64_t half)
 	return (half & EVEN_LOW_BITS) * 0x0001000200040008ULL >> 48 & 0xf;
 }
 
-bool frame_is_barrier(const uint8_t frame[FRAME_SIZE])
+static bool is_barrier(const uint8_t frame[FRAME_SIZE])
 {
 	const uint64_t two_syncs = (uint64_t)FULL_SYNC << 32 | FULL_SYNC;
 
@@ -45,8 +45,7 @@ bool frame_is_barrier(const uint8_t frame[FRAME_SIZE])
 }
 
 /* Copies a whole frame's worth whatever the count: a fixed size needs no loop. */
-static inline void deliver(struct frame_splitter *splitter, int id, const uint8_t *bytes,
-			   size_t count)
+static inline void put(struct frame_splitter *splitter, int id, const uint8_t *bytes, size_t count)
 {
 	uint8_t *next = splitter->next[id];
 
@@ -71,17 +70,18 @@ static inline int split_mixed(struct frame_splitter *splitter, int id, const uin
 		unsigned late = (frame[FRAME_DATA_SIZE] & 0x7f) >> pair & 1;
 
 		data[at] = frame[at + 1];
-		deliver(splitter, id, data + from, at + late - from);
+		put(splitter, id, data + from, at + late - from);
 		from = at + 1 + late;
 		id = frame[at] >> 1;
 	}
-	deliver(splitter, id, data + from, FRAME_DATA_SIZE - from);
+	put(splitter, id, data + from, FRAME_DATA_SIZE - from);
 	return id;
 }
 
-size_t frames_split(struct frame_splitter *splitter, const uint8_t *frames, size_t size)
+/* Returns the bytes consumed. */
+static size_t split_to_barrier(struct frame_splitter *splitter, const uint8_t *frames, size_t size)
 {
-	const uint8_t *frame = frames, *end = frames + size / FRAME_SIZE * FRAME_SIZE;
+	const uint8_t *frame = frames, *end = frames + size;
 	uint8_t data[2 * FRAME_SIZE] = { 0 };
 	int id = splitter->id;
 
@@ -96,7 +96,7 @@ size_t frames_split(struct frame_splitter *splitter, const uint8_t *frames, size
 		store_half(to + 8, high | spread(flags >> 4));
 		if (plain)
 			splitter->next[id] = next + FRAME_DATA_SIZE;
-		else if (unlikely(frame_is_barrier(frame)))
+		else if (unlikely(is_barrier(frame)))
 			break;
 		else
 			id = split_mixed(splitter, id, frame, data,
@@ -104,6 +104,27 @@ size_t frames_split(struct frame_splitter *splitter, const uint8_t *frames, size
 	}
 	splitter->id = id;
 	return frame - frames;
+}
+
+struct error *frames_split(struct frame_splitter *splitter, const uint8_t *frames, size_t size,
+			   size_t stride,
+			   struct error *(*deliver)(void *context, size_t offset, bool at_barrier),
+			   void *context)
+{
+	for (size_t at = 0; at + FRAME_SIZE <= size;) {
+		size_t part = MIN(stride, size - at) / FRAME_SIZE * FRAME_SIZE;
+		size_t done = split_to_barrier(splitter, frames + at, part);
+
+		if (deliver)
+			TRY(deliver(context, at, done < part));
+		at += done;
+		if (done < part) {
+			at += FRAME_SIZE;
+			splitter->id = TRACE_ID_UNSEEN;
+			splitter->met_barrier = true;
+		}
+	}
+	return NULL;
 }
 
 size_t frames_from_port(struct port_state *state, const uint8_t *bytes, size_t size,

@@ -1,7 +1,7 @@
 /* Splits CoreSight formatter frames into a byte stream for each trace ID. */
 #pragma once
 
-#include "common/base.h"
+#include "common/error.h"
 
 #define FRAME_SIZE 16
 #define TRACE_ID_COUNT 128
@@ -22,15 +22,18 @@ struct frame_splitter {
 	uint8_t *next[TRACE_ID_COUNT + 1];
 	uint64_t dropped[TRACE_ID_COUNT + 1];
 	int id; /* in force; start with TRACE_ID_UNSEEN */
+	bool met_barrier;
 };
 
 /*
- * Splits whole frames up to the end or to a barrier, and returns the bytes consumed. Linux writes
- * a barrier over the first frame of a buffer that wrapped.
+ * Splits whole frames. It calls `deliver`, unless that is NULL, with the offset of what it has just
+ * split: after every `stride` bytes, and at a barrier. Linux writes a barrier over the first frame
+ * of a buffer that wrapped, so no stream goes on across one.
  */
-size_t frames_split(struct frame_splitter *splitter, const uint8_t *frames, size_t size);
-
-bool frame_is_barrier(const uint8_t frame[FRAME_SIZE]);
+MUST_CHECK struct error *
+frames_split(struct frame_splitter *splitter, const uint8_t *frames, size_t size, size_t stride,
+	     struct error *(*deliver)(void *context, size_t offset, bool at_barrier),
+	     void *context);
 
 /* The state of frames_from_port() between calls. Zeroed, it waits for a full synchronisation. */
 struct port_state {

@@ -53,9 +53,7 @@ struct error *evidence_add(struct evidence *evidence, const struct expectation *
 
 	TRY_ALLOC(stream);
 	splitter.next[expected->trace_id] = stream;
-	/* The splitter stops at a barrier, which is then stepped over. */
-	for (size_t done = 0; done < size; done += FRAME_SIZE)
-		done += frames_split(&splitter, bytes + done, size - done);
+	TRY(frames_split(&splitter, bytes, size, size, NULL, NULL));
 	add_stream(evidence, expected, stream, splitter.next[expected->trace_id] - stream);
 	for (int id = TRACE_ID_NULL + 1; id <= TRACE_ID_LAST; id++)
 		if (splitter.dropped[id])

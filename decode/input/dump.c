@@ -19,11 +19,6 @@ static const struct {
 	[FRAMING_NONE] = { "none", "one unformatted stream" },
 };
 
-const char *framing_name(enum framing framing)
-{
-	return framings[framing].name;
-}
-
 /* Some files that people pass by mistake have bytes that look like a synchronisation packet. */
 static struct error *refuse_other_formats(const struct input_file *file)
 {
@@ -162,11 +157,11 @@ static struct error *add_framed_sources(struct recording *recording, const struc
 					struct source source)
 {
 	char ids[TRACE_ID_COUNT * sizeof ", 0x00"] = "", *end = ids;
-	struct id_census census;
+	struct id_counts counts;
 
-	TRY(framing_census(chunk, source.protocol, &census));
+	TRY(framing_count_ids(chunk, source.protocol, &counts));
 	for (source.trace_id = 1; source.trace_id <= TRACE_ID_LAST; source.trace_id++) {
-		if (!census.bytes[source.trace_id])
+		if (!counts.bytes[source.trace_id])
 			continue;
 		source.name = storage_format(recording->storage, "ID 0x%02x", source.trace_id);
 		TRY(recording_add_source(recording, &source));
@@ -180,11 +175,11 @@ static struct error *add_framed_sources(struct recording *recording, const struc
 		      chunk->file, framings[chunk->framing].description,
 		      plural(recording->sources.count), ids));
 	array_for_each (added, &recording->sources)
-		if (!census.syncs[added->trace_id])
+		if (!counts.syncs[added->trace_id])
 			TRY(notes_add(
 				&recording->notes,
 				"trace ID 0x%02x has %s but no %s synchronisation packet: it is too short, damaged or of another protocol",
-				added->trace_id, format_size(census.bytes[added->trace_id]).text,
+				added->trace_id, format_size(counts.bytes[added->trace_id]).text,
 				protocol_name(source.protocol)));
 	return NULL;
 }

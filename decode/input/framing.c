@@ -4,18 +4,11 @@
  */
 #include "decode/input/framing.h"
 
-#include "common/file.h"
+#include "decode/input/demux.h"
 
-#define BLOCK_SIZE (8 * KIB)
 #define SAMPLE_SIZE (4 * MIB)
-#define DSTREAM_BLOCK 512
-#define DSTREAM_TRACE 504
-#define LONGEST_MARK 13
 #define LEAST_BYTES_PER_ID 64
 #define LEAST_FRAMED_FIT 0.9
-
-/* Each stream starts with the end of its last block, since a mark can lie across the two. */
-#define STREAM_SIZE (LONGEST_MARK + BLOCK_SIZE + FRAME_SIZE + FRAME_SLACK)
 
 struct mark {
 	const char *bytes;
@@ -23,12 +16,8 @@ struct mark {
 };
 
 struct scan {
-	struct id_census *census;
+	struct id_counts *counts;
 	struct mark mark;
-	struct frame_splitter splitter;
-	struct port_state port;
-	uint8_t block[BLOCK_SIZE], frames[BLOCK_SIZE + FRAME_SIZE];
-	uint8_t streams[TRACE_ID_COUNT][STREAM_SIZE];
 };
 
 static struct mark sync_mark(enum protocol protocol)
@@ -44,95 +33,40 @@ static struct mark sync_mark(enum protocol protocol)
 	}
 }
 
-static void search_stream(struct scan *scan, int id, size_t size)
+static struct error *count_syncs(void *context, struct demux_stream *stream)
 {
-	uint8_t *stream = scan->streams[id];
-	const uint8_t *end = stream + LONGEST_MARK + size;
-	const uint8_t *at =
-		stream + LONGEST_MARK - MIN(scan->census->bytes[id], scan->mark.size - 1);
+	const struct scan *scan = context;
+	const struct mark *mark = &scan->mark;
 
-	for (; (at = memmem(at, end - at, scan->mark.bytes, scan->mark.size));
-	     at += scan->mark.size)
-		scan->census->syncs[id]++;
-	scan->census->bytes[id] += size;
-	memmove(stream, stream + size, LONGEST_MARK);
-}
-
-static void scan_frames(struct scan *scan, const uint8_t *frames, size_t size)
-{
-	struct frame_splitter *splitter = &scan->splitter;
-
-	for (int id = 1; id < TRACE_ID_COUNT; id++)
-		splitter->next[id] = scan->streams[id] + LONGEST_MARK;
-	for (size_t done = 0; done + FRAME_SIZE <= size;) {
-		done += frames_split(splitter, frames + done, size - done);
-		if (done + FRAME_SIZE <= size) {
-			done += FRAME_SIZE; /* a barrier */
-			splitter->id = TRACE_ID_UNSEEN;
-		}
-	}
-	for (int id = 1; id < TRACE_ID_COUNT; id++) {
-		size_t added = splitter->next[id] - (scan->streams[id] + LONGEST_MARK);
-
-		if (added)
-			search_stream(scan, id, added);
-	}
-}
-
-static size_t strip_probe_bytes(uint8_t *block, size_t size)
-{
-	size_t kept = 0;
-
-	for (size_t at = 0; at < size; at += DSTREAM_BLOCK) {
-		size_t part = MIN(DSTREAM_TRACE, size - at);
-
-		memmove(block + kept, block + at, part);
-		kept += part;
-	}
-	return kept;
-}
-
-static void scan_block(struct scan *scan, enum framing framing, size_t size)
-{
-	if (framing == FRAMING_NONE) {
-		memcpy(scan->streams[TRACE_ID_NULL] + LONGEST_MARK, scan->block, size);
-		search_stream(scan, TRACE_ID_NULL, size);
-	} else if (framing == FRAMING_MEMORY) {
-		scan_frames(scan, scan->block, size);
-	} else {
-		if (framing == FRAMING_DSTREAM)
-			size = strip_probe_bytes(scan->block, size);
-		scan_frames(scan, scan->frames,
-			    frames_from_port(&scan->port, scan->block, size, scan->frames));
-	}
-}
-
-struct error *framing_census(const struct chunk *chunk, enum protocol protocol,
-			     struct id_census *census)
-{
-	AUTO_FREE struct scan *scan = malloc(sizeof *scan); /* megabytes, mostly never touched */
-
-	TRY_ALLOC(scan);
-	*census = (struct id_census){ 0 };
-	scan->census = census;
-	scan->mark = sync_mark(protocol);
-	scan->splitter = (struct frame_splitter){ .id = TRACE_ID_UNSEEN };
-	scan->port = (struct port_state){ 0 };
-	for (uint64_t done = 0; done < chunk->size; done += BLOCK_SIZE) {
-		size_t size = MIN(chunk->size - done, BLOCK_SIZE);
-
-		TRY(file_read_at(chunk->fd, chunk->file, chunk->offset + done, scan->block, size));
-		scan_block(scan, chunk->framing, size);
-	}
+	for (const uint8_t *at = stream->next;
+	     (at = memmem(at, stream->end - at, mark->bytes, mark->size)); at += mark->size)
+		scan->counts->syncs[stream->trace_id]++;
+	scan->counts->bytes[stream->trace_id] = stream->size;
+	/* A mark can lie across two visits. */
+	stream->next = stream->end - MIN((size_t)(stream->end - stream->next), mark->size - 1);
 	return NULL;
+}
+
+struct error *framing_count_ids(const struct chunk *chunk, enum protocol protocol,
+				struct id_counts *counts)
+{
+	struct scan scan = { counts, sync_mark(protocol) };
+	struct demux demux = { .visit = count_syncs, .context = &scan };
+
+	*counts = (struct id_counts){ 0 };
+	if (chunk->framing == FRAMING_NONE)
+		demux_add(&demux, TRACE_ID_NULL, 0);
+	else
+		for (int id = TRACE_ID_NULL + 1; id < TRACE_ID_COUNT; id++)
+			demux_add(&demux, id, 0);
+	return demux_run(&demux, chunk, 0, chunk->size);
 }
 
 /* How well one framing explains the bytes. */
 struct reading {
 	enum framing framing;
 	uint64_t syncs;
-	double fit; /* the share of the bytes, from 0 to 1, whose IDs have synchronisation packets
-		     */
+	double fit; /* the share of the bytes whose IDs have synchronisation packets */
 	unsigned ids;
 	bool has_reserved_ids;
 };
@@ -140,21 +74,21 @@ struct reading {
 static struct error *read_as(struct chunk sample, enum framing framing, enum protocol protocol,
 			     struct reading *reading)
 {
-	struct id_census census;
+	struct id_counts counts;
 	uint64_t good = 0, all = 0;
 
 	sample.framing = framing;
-	TRY(framing_census(&sample, protocol, &census));
-	*reading = (struct reading){ .framing = framing, .syncs = census.syncs[TRACE_ID_NULL] };
+	TRY(framing_count_ids(&sample, protocol, &counts));
+	*reading = (struct reading){ .framing = framing, .syncs = counts.syncs[TRACE_ID_NULL] };
 	for (int id = 1; id < TRACE_ID_COUNT; id++) {
-		if (id == TRACE_ID_FLUSH || id == TRACE_ID_TRIGGER || !census.bytes[id])
+		if (id == TRACE_ID_FLUSH || id == TRACE_ID_TRIGGER || !counts.bytes[id])
 			continue;
-		all += census.bytes[id];
+		all += counts.bytes[id];
 		reading->ids++;
 		reading->has_reserved_ids |= id > TRACE_ID_LAST;
-		if (id <= TRACE_ID_LAST && census.syncs[id]) {
-			good += census.bytes[id];
-			reading->syncs += census.syncs[id];
+		if (id <= TRACE_ID_LAST && counts.syncs[id]) {
+			good += counts.bytes[id];
+			reading->syncs += counts.syncs[id];
 		}
 	}
 	reading->fit = good ? (double)good / (double)all : 0;

@@ -4,7 +4,7 @@
 #include "common/frames.h"
 #include "decode/input/recording.h"
 
-struct id_census {
+struct id_counts {
 	uint64_t bytes[TRACE_ID_COUNT];
 	uint64_t syncs[TRACE_ID_COUNT]; /* synchronisation packets of the protocol */
 };
@@ -13,5 +13,5 @@ struct id_census {
 MUST_CHECK struct error *framing_detect(struct chunk *chunk, enum protocol protocol, bool *found);
 
 /* Reads the whole chunk. Unframed bytes count under TRACE_ID_NULL. */
-MUST_CHECK struct error *framing_census(const struct chunk *chunk, enum protocol protocol,
-					struct id_census *census);
+MUST_CHECK struct error *framing_count_ids(const struct chunk *chunk, enum protocol protocol,
+					   struct id_counts *counts);

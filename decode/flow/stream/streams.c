@@ -2,7 +2,9 @@
 #include "decode/flow/stream/streams.h"
 
 #include "common/map.h"
-#include "decode/flow/stream/slab.h"
+#include "decode/input/demux.h"
+
+#define SLAB_SIZE (64 * KIB)
 
 /* How much is buffered, over all sources, for those that did not ask. */
 #define READ_AHEAD_TOTAL (8 * MIB)
@@ -41,7 +43,9 @@ struct streams {
 	struct map stray_indexes;
 	ARRAY(struct stray) strays;
 	struct frame_splitter splitter;
-	struct slab slab;
+	uint64_t unseen; /* of its count of bytes before an ID, what has been told */
+	uint64_t slab_position;
+	uint8_t slab[SLAB_SIZE + FRAME_SIZE];
 };
 
 static uint64_t position_of(const struct place *place)
@@ -202,42 +206,28 @@ static size_t arrived(const struct streams *streams, uint32_t source)
 static void aim_splitter(struct streams *streams, int id)
 {
 	streams->splitter = (struct frame_splitter){ .id = id };
+	streams->unseen = 0;
 	array_for_each (source, &streams->receivers)
 		if (id_of(streams, *source) != TRACE_ID_NULL)
 			streams->splitter.next[id_of(streams, *source)] =
 				end_of(&streams->streams[*source]);
 }
 
-static struct error *deliver(struct streams *streams, uint64_t position, bool overwritten)
+/* A barrier breaks every stream. */
+static struct error *deliver(void *context, size_t offset, bool at_barrier)
 {
+	struct streams *streams = context;
+	bool overwritten = streams->splitter.dropped[TRACE_ID_UNSEEN] > streams->unseen;
+
+	streams->unseen = streams->splitter.dropped[TRACE_ID_UNSEEN];
 	array_for_each (source, &streams->receivers) {
-		streams->streams[*source].overwritten |= overwritten;
+		struct stream *stream = &streams->streams[*source];
+
+		stream->overwritten |= overwritten;
 		streams->has_delivered |= arrived(streams, *source) > 0;
-		TRY(accept(&streams->streams[*source], arrived(streams, *source), position));
-	}
-	return NULL;
-}
-
-/* Splits the slab `stride` bytes at a time. A barrier breaks every stream. */
-static struct error *split(struct streams *streams, uint64_t position, size_t stride)
-{
-	struct frame_splitter *splitter = &streams->splitter;
-	const struct slab *slab = &streams->slab;
-
-	for (size_t at = 0; at + FRAME_SIZE <= slab->size;) {
-		uint64_t unseen = splitter->dropped[TRACE_ID_UNSEEN];
-		size_t size =
-			frames_split(splitter, slab->bytes + at, MIN(stride, slab->size - at));
-		bool is_barrier = size == 0;
-
-		if (is_barrier) {
-			splitter->id = TRACE_ID_UNSEEN;
-			array_for_each (source, &streams->receivers)
-				streams->streams[*source].broken = true;
-		}
-		TRY(deliver(streams, position + at,
-			    is_barrier || splitter->dropped[TRACE_ID_UNSEEN] > unseen));
-		at += is_barrier ? FRAME_SIZE : size;
+		TRY(accept(stream, arrived(streams, *source), streams->slab_position + offset));
+		if (at_barrier)
+			stream->broken = stream->overwritten = true;
 	}
 	return NULL;
 }
@@ -254,27 +244,24 @@ static int ids_met(const struct streams *streams)
 	return ids;
 }
 
-/* Most slabs are one source's, and then one mark is exact. The rest are split again, by the frame.
- */
-static struct error *split_slab(struct streams *streams, struct place *place, uint64_t position)
+/* Most slabs are one source's, so one mark is exact. The rest are split again, by the frame. */
+static struct error *split_slab(struct streams *streams, struct place *place, size_t size)
 {
-	const struct slab *slab = &streams->slab;
+	struct frame_splitter *splitter = &streams->splitter;
 
 	aim_splitter(streams, place->id);
-	size_t size = frames_split(&streams->splitter, slab->bytes, slab->size);
-	bool met_barrier = size + FRAME_SIZE <= slab->size;
-
-	const uint64_t *unseen = &streams->splitter.dropped[TRACE_ID_UNSEEN];
-
+	TRY(frames_split(splitter, streams->slab, size, size, NULL, NULL));
 	streams->has_delivered = false;
-	if (met_barrier || (streams->exact_positions && ids_met(streams) > 1)) {
+	if (splitter->met_barrier || (streams->exact_positions && ids_met(streams) > 1)) {
 		aim_splitter(streams, place->id);
-		TRY(split(streams, position, streams->exact_positions ? FRAME_SIZE : slab->size));
+		TRY(frames_split(splitter, streams->slab, size,
+				 streams->exact_positions ? FRAME_SIZE : size, deliver, streams));
 	} else {
-		TRY(deliver(streams, position, *unseen > 0));
+		TRY(deliver(streams, 0, false));
 	}
-	place->id = streams->splitter.id;
-	place->orphans = streams->has_delivered || ids_met(streams) ? 0 : place->orphans + *unseen;
+	place->id = splitter->id;
+	place->orphans =
+		streams->has_delivered || ids_met(streams) ? 0 : place->orphans + streams->unseen;
 	return NULL;
 }
 
@@ -324,15 +311,16 @@ static struct error *read_slab(struct streams *streams, uint32_t asker)
 	struct stream *stream = &streams->streams[asker];
 	struct place place = stream->place;
 	const struct chunk *chunk = &streams->recording->chunks.items[place.chunk];
-	uint64_t position = position_of(&place);
+	size_t size = MIN(chunk->size - place.cursor.offset, SLAB_SIZE);
 
+	streams->slab_position = position_of(&place);
 	TRY(choose_receivers(streams, asker));
-	TRY(slab_read(chunk, &place.cursor, chunk->size, &streams->slab));
 	if (chunk->framing == FRAMING_NONE) {
-		memcpy(end_of(stream), streams->slab.bytes, streams->slab.size);
-		TRY(accept(stream, streams->slab.size, position));
+		TRY(slab_read(chunk, &place.cursor, end_of(stream), &size));
+		TRY(accept(stream, size, streams->slab_position));
 	} else {
-		TRY(split_slab(streams, &place, position));
+		TRY(slab_read(chunk, &place.cursor, streams->slab, &size));
+		TRY(split_slab(streams, &place, size));
 		TRY(count_strays(streams, chunk, &place));
 	}
 	array_for_each (source, &streams->receivers) {

@@ -212,11 +212,11 @@ static struct error *guess_sources(struct perf *perf)
 	array_for_each (payload, &perf->payloads) {
 		struct chunk chunk = { payload->file.fd, payload->file.name, payload->file_offset,
 				       payload->size, .framing = FRAMING_MEMORY };
-		struct id_census census;
+		struct id_counts counts;
 
-		TRY(framing_census(&chunk, source.protocol, &census));
+		TRY(framing_count_ids(&chunk, source.protocol, &counts));
 		for (int id = 1; id <= TRACE_ID_LAST; id++)
-			seen[id] |= census.syncs[id] > 0;
+			seen[id] |= counts.syncs[id] > 0;
 		bytes += payload->size;
 	}
 	source.thread_tag = THREAD_TAG_CONTEXT_ID;

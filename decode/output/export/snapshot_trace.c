@@ -1,6 +1,5 @@
 /* Writes the trace buffers of an exported snapshot: framed anew where that helps, else copied. */
-#include "common/file.h"
-#include "common/frames.h"
+#include "decode/input/demux.h"
 #include "decode/output/export/snapshot_parts.h"
 
 static bool same_buffer(const struct chunk *a, const struct chunk *b)
@@ -12,18 +11,18 @@ static bool same_buffer(const struct chunk *a, const struct chunk *b)
 /* The format has no word for a trace port's framing, so that is taken off. */
 static struct error *copy_chunk(const struct chunk *chunk, FILE *file)
 {
-	AUTO_FREE uint8_t *input = malloc(READ_SIZE), *frames = malloc(READ_SIZE + FRAME_SIZE);
-	struct port_state port = { 0 };
+	AUTO_FREE uint8_t *slab = malloc(READ_SIZE + FRAME_SIZE);
+	struct slab_cursor cursor = { 0 };
+	struct chunk copied = *chunk;
 
-	TRY_ALLOC(input && frames);
-	for (uint64_t done = 0; done < chunk->size && !ferror(file); done += READ_SIZE) {
-		size_t size = MIN(chunk->size - done, READ_SIZE);
+	TRY_ALLOC(slab);
+	if (copied.framing == FRAMING_DSTREAM)
+		copied.framing = FRAMING_NONE; /* as it is stored */
+	while (cursor.offset < chunk->size && !ferror(file)) {
+		size_t size = MIN(chunk->size - cursor.offset, READ_SIZE);
 
-		TRY(file_read_at(chunk->fd, chunk->file, chunk->offset + done, input, size));
-		if (chunk->framing == FRAMING_PORT)
-			fwrite(frames, 1, frames_from_port(&port, input, size, frames), file);
-		else
-			fwrite(input, 1, size, file);
+		TRY(slab_read(&copied, &cursor, slab, &size));
+		fwrite(slab, 1, size, file);
 	}
 	return NULL;
 }
