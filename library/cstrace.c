@@ -279,13 +279,12 @@ static const struct mapping *mapping_at(const struct cstrace *trace, uint64_t ad
 {
 	const struct walk_event *moment = trace->moment;
 	const struct mapping *mapping = trace->mapping;
-	bool is_in_sideband = moment->thread->index < trace->recording->sideband.threads.count;
 	uint64_t until;
 
 	if (mapping && address >= mapping->start && address < mapping->end)
 		return mapping;
-	return space_find(code_space(trace->code, MAX(moment->source, 0),
-				     is_in_sideband ? moment->thread : NULL, moment->time, &until),
+	return space_find(code_space(trace->code, MAX(moment->source, 0), moment->thread,
+				     moment->time, &until),
 			  address);
 }
 

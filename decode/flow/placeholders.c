@@ -17,7 +17,7 @@ static struct error *find(struct placeholders *placeholders, uint64_t key, struc
 	TRY_ALLOC(entry);
 	if (!entry->pointer) {
 		TRY_ALLOC(entry->pointer = malloc(sizeof model));
-		model.index = placeholders->recording->sideband.threads.count +
+		model.index = sideband_counts(placeholders->recording->sideband).threads +
 			      placeholders->threads.count - 1;
 		model.end = UNKNOWN_TIME;
 		*(struct thread *)entry->pointer = model;
@@ -28,13 +28,13 @@ static struct error *find(struct placeholders *placeholders, uint64_t key, struc
 
 static struct error *index_processes(struct placeholders *placeholders)
 {
-	array_for_each (each, &placeholders->recording->sideband.threads) {
-		const struct thread *leader = (*each)->leader ?: *each;
+	for_each_nth (thread, sideband_nth_thread, placeholders->recording->sideband) {
+		const struct thread *leader = thread_process(thread);
 		bool is_first = !map_find(&placeholders->sole_threads, leader->index);
 		struct map_entry *entry = map_add(&placeholders->sole_threads, leader->index);
 
 		TRY_ALLOC(entry);
-		entry->pointer = is_first ? *each : NULL;
+		entry->pointer = is_first ? (void *)thread : NULL;
 	}
 	return NULL;
 }

@@ -2,7 +2,6 @@
 #include "decode/flow/sideband_gaps.h"
 
 #include "common/map.h"
-#include "common/partition.h"
 
 /* Times are inexact, so the middle is the safest place among the thread's ranges. */
 static struct error *add(struct sideband_gaps *gaps, struct sideband_gap gap)
@@ -25,39 +24,18 @@ static struct cpu_list traced_cpus(const struct recording *recording)
 	return traced;
 }
 
-/* By thread index: whether it is of a process that has user code, as a kernel thread has not. */
-static bool *find_user_threads(const struct sideband *sideband)
-{
-	bool *is_user = calloc(sideband->threads.count + 1, sizeof *is_user);
-
-	if (!is_user)
-		return NULL;
-	array_for_each (mapping, &sideband->mappings)
-		if (mapping->thread)
-			is_user[(mapping->thread->leader ?: mapping->thread)->index] = true;
-	/* A parent or a leader comes before the threads that it made. */
-	array_for_each (each, &sideband->threads) {
-		const struct thread *thread = *each;
-
-		is_user[thread->index] |= (thread->leader && is_user[thread->leader->index]) ||
-					  (thread->parent && is_user[thread->parent->index]);
-	}
-	return is_user;
-}
-
 static bool has_target(const struct sideband *sideband)
 {
-	array_for_each (thread, &sideband->threads)
-		if (!(*thread)->is_target)
+	for_each_nth (thread, sideband_nth_thread, sideband)
+		if (!thread->is_target)
 			return true;
 	return false;
 }
 
-static bool was_ever_traced(const struct sideband *sideband, const struct thread *thread,
-			    const struct cpu_list *traced)
+static bool was_ever_traced(const struct thread *thread, const struct cpu_list *traced)
 {
-	array_for_each (index, &thread->runs)
-		if (cpu_list_has(traced, sideband->runs.items[*index].cpu))
+	for_each_nth (run, thread_nth_run, thread)
+		if (cpu_list_has(traced, run->cpu))
 			return true;
 	return false;
 }
@@ -77,22 +55,18 @@ static bool has_untraced_cpu(const struct recording *recording)
 static bool gave_no_trace(const struct recording *recording, const struct map *traced_runs,
 			  const struct run *run)
 {
-	return has_untraced_cpu(recording) &&
-	       !map_find(traced_runs, run - recording->sideband.runs.items);
+	return has_untraced_cpu(recording) && !map_find(traced_runs, (uintptr_t)run);
 }
 
-/* The set of the runs, by index, that a chunk of their own thread ended in or followed. */
+/* The set of the runs that a chunk of their own thread ended in or followed. */
 static struct error *find_traced_runs(const struct recording *recording, struct map *runs)
 {
-	const struct sideband *sideband = &recording->sideband;
-
 	array_for_each (chunk, &recording->chunks) {
 		const struct run *run =
-			chunk->thread ? sideband_thread_run_at(sideband, chunk->thread, chunk->end)
-				      : NULL;
+			chunk->thread ? thread_run_at(chunk->thread, chunk->end) : NULL;
 
 		if (run)
-			TRY_ALLOC(map_add(runs, run - sideband->runs.items));
+			TRY_ALLOC(map_add(runs, (uintptr_t)run));
 	}
 	return NULL;
 }
@@ -104,24 +78,20 @@ static struct error *find_traced_runs(const struct recording *recording, struct 
 static struct error *add_untraced_runs(const struct recording *recording,
 				       const struct cpu_list *traced, struct sideband_gaps *gaps)
 {
-	const struct sideband *sideband = &recording->sideband;
-	AUTO_FREE bool *is_user = find_user_threads(sideband);
+	const struct sideband *sideband = recording->sideband;
 	CLEANUP(map_free) struct map traced_runs = { 0 };
 	bool targeted = recording->hides_others || has_target(sideband);
 
-	TRY_ALLOC(is_user);
 	TRY(find_traced_runs(recording, &traced_runs));
-	array_for_each (each, &sideband->threads) {
-		const struct thread *thread = *each;
-		bool is_of_interest = (recording->traces_kernel || is_user[thread->index]) &&
-				      was_ever_traced(sideband, thread, traced);
+	for_each_nth (thread, sideband_nth_thread, sideband) {
+		bool is_of_interest = (recording->traces_kernel || thread->is_user) &&
+				      was_ever_traced(thread, traced);
 
 		if (!is_of_interest && !(targeted && thread->is_target))
 			continue;
 		bool has_flow = !targeted || thread->is_target;
 
-		array_for_each (index, &thread->runs) {
-			const struct run *run = &sideband->runs.items[*index];
+		for_each_nth (run, thread_nth_run, thread) {
 			bool is_untraced = run->cpu == UNKNOWN_ID
 						   ? gave_no_trace(recording, &traced_runs, run)
 						   : !cpu_list_has(traced, run->cpu);
@@ -139,18 +109,15 @@ static struct error *add_untraced_runs(const struct recording *recording,
 /* A paused thread can still be on its CPU, but only inside the kernel. */
 static bool spares_target(const struct recording *recording, const struct loss *loss)
 {
-	const struct sideband *sideband = &recording->sideband;
-	size_t after = PARTITION_POINT(i, sideband->pauses.count,
-				       sideband->pauses.items[i].start <= loss->start);
+	const struct time_span *pause = sideband_pause_before(recording->sideband, loss->start);
 
-	return !recording->traces_kernel && after &&
-	       sideband->pauses.items[after - 1].end >= loss->end;
+	return !recording->traces_kernel && pause && pause->end >= loss->end;
 }
 
 static struct error *add_runs_in_loss(const struct recording *recording, const struct loss *loss,
 				      int cpu, struct sideband_gaps *gaps)
 {
-	const struct sideband *sideband = &recording->sideband;
+	const struct sideband *sideband = recording->sideband;
 	bool is_paused = spares_target(recording, loss);
 	for (const struct run *run = sideband_run_at(sideband, cpu, loss->start);
 	     run && run->start < loss->end; run = sideband_run_after(sideband, run))
@@ -166,9 +133,9 @@ static struct error *add_runs_in_loss(const struct recording *recording, const s
 static struct error *add_loss(const struct recording *recording, const struct cpu_list *traced,
 			      const struct loss *loss, struct sideband_gaps *gaps)
 {
-	const struct sideband *sideband = &recording->sideband;
+	const struct sideband *sideband = recording->sideband;
 	/* A CPU that has just come online has no switch records either. */
-	bool tells_who_ran = recording->has_times && sideband->runs.count &&
+	bool tells_who_ran = recording->has_times && sideband_counts(sideband).runs &&
 			     loss->start < loss->end && loss->cause != LOSS_DAMAGED_FILE &&
 			     loss->cause != LOSS_HOTPLUG;
 	size_t before = gaps->list.count;
@@ -178,7 +145,8 @@ static struct error *add_loss(const struct recording *recording, const struct cp
 			TRY(add_runs_in_loss(recording, loss, cpu, gaps));
 	/* If nothing ran, a stop of the trace lost nothing; but bytes that are missing are missing.
 	 */
-	if (gaps->list.count > before || (tells_who_ran && !loss->bytes && !sideband->lost_records))
+	if (gaps->list.count > before ||
+	    (tells_who_ran && !loss->bytes && !sideband_counts(sideband).lost_records))
 		return NULL;
 	return add(gaps, (struct sideband_gap){ loss->start, loss->end, .thread = loss->thread,
 						.cpu = loss->cpu, .loss = loss });

@@ -7,7 +7,7 @@
 #include "common/perf_format.h"
 #include "decode/input/limits.h"
 #include "decode/input/readers.h"
-#include "decode/sideband/index.h"
+#include "decode/sideband/fill.h"
 
 #define MAX_FACTS 256
 
@@ -154,6 +154,7 @@ static struct error *read_input(struct recording *recording, const char *path,
 	struct stat status;
 
 	TRY_ALLOC(recording->storage = storage_new());
+	TRY_ALLOC(recording->sideband = sideband_new());
 	TRY_ALLOC(recording->path = storage_string(recording->storage, path, SIZE_MAX));
 	if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
 		TRY(read_folder(recording, path, options));
@@ -192,7 +193,7 @@ void recording_close(struct recording *recording)
 	array_free(&recording->cpus);
 	array_free(&recording->facts);
 	array_free(&recording->filters);
-	sideband_free(&recording->sideband);
+	sideband_free(recording->sideband);
 	notes_free(&recording->notes);
 	storage_free(recording->storage);
 	free(recording);

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "common/array.h"
 #include "common/cpu_list.h"
 #include "common/notes.h"
 #include "common/trailer.h"
@@ -152,7 +153,7 @@ struct recording {
 	ARRAY(struct loss) losses;  /* by start */
 	uint64_t trace_bytes, records;
 
-	struct sideband sideband;
+	struct sideband *sideband;
 	bool has_times;      /* sideband times are nanoseconds */
 	uint64_t start, end; /* the first and last sideband time */
 	const char *clock;   /* its name: "monotonic_raw", "perf"; NULL without times */

@@ -25,7 +25,7 @@ struct sample_source {
 
 struct builder {
 	struct event_log *log;
-	ARRAY(struct sample_source) sources; /* as sideband.events */
+	ARRAY(struct sample_source) sources; /* by event */
 	ARRAY(size_t) last_syscalls;         /* by thread: its index among the events, plus one */
 	bool has_exits;
 };
@@ -42,7 +42,7 @@ void event_log_end_event(const struct event_log *log, const struct thread *threa
 {
 	event->end_time = MAX(end_time, event->time);
 	if (log->recording->has_times)
-		event->duration = unpaused(log->pauses, thread, event->time, end_time);
+		event->duration = unpaused(log->recording->sideband, thread, event->time, end_time);
 }
 
 static struct kernel_event event_of(const struct sample *sample, enum kernel_event_kind kind,
@@ -82,12 +82,12 @@ static struct sample_source classify(const struct event_log *log, const struct e
 static struct error *classify_events(struct builder *builder)
 {
 	struct event_log *log = builder->log;
-	const struct sideband *sideband = &log->recording->sideband;
+	const struct sideband *sideband = log->recording->sideband;
 	bool has_minor_faults = false;
 
-	array_for_each (event, &sideband->events)
+	for_each_nth (event, sideband_nth_event, sideband)
 		has_minor_faults |= is_software(event, PERF_COUNT_SW_PAGE_FAULTS_MIN);
-	array_for_each (event, &sideband->events) {
+	for_each_nth (event, sideband_nth_event, sideband) {
 		struct sample_source source = classify(log, event, has_minor_faults);
 
 		TRY_ALLOC(array_push(&builder->sources, source));
@@ -111,7 +111,7 @@ static void carry_on(const struct event_log *log, const struct thread *thread,
 		     struct kernel_event *first, struct kernel_event *again)
 {
 	if (!first || !syscall_will_restart(first) ||
-	    !is_paused(log->pauses, thread, first->end_time) ||
+	    !is_paused(log->recording->sideband, thread, first->end_time) ||
 	    (again->syscall.number != first->syscall.number &&
 	     again->syscall.number != SYSCALL_RESTART))
 		return;
@@ -174,14 +174,14 @@ static void extend_last_syscalls(struct builder *builder)
 {
 	const struct recording *recording = builder->log->recording;
 
-	array_for_each (thread, &recording->sideband.threads) {
-		struct kernel_event *event = last_syscall(builder, *thread);
+	for_each_nth (thread, sideband_nth_thread, recording->sideband) {
+		struct kernel_event *event = last_syscall(builder, thread);
 
 		if (event && !event->syscall.returned) {
 			event->duration = UNKNOWN_TIME;
 			if (builder->has_exits)
 				event->end_time =
-					MAX(event->time, MIN((*thread)->end, recording->end));
+					MAX(event->time, MIN(thread->end, recording->end));
 		}
 	}
 }
@@ -234,8 +234,7 @@ static struct error *add_sample(struct builder *builder, const struct sample *sa
 
 	if (!sample->event || !builder->sources.items)
 		return NULL;
-	const struct sample_source *source =
-		&builder->sources.items[sample->event - log->recording->sideband.events.items];
+	const struct sample_source *source = &builder->sources.items[sample->event->index];
 
 	int64_t tid;
 
@@ -259,12 +258,12 @@ static struct error *add_sample(struct builder *builder, const struct sample *sa
 
 static struct error *add_samples(struct builder *builder)
 {
-	const struct sideband *sideband = &builder->log->recording->sideband;
+	const struct sideband *sideband = builder->log->recording->sideband;
 
 	TRY_ALLOC(array_extend(&builder->last_syscalls, builder->log->threads.count) &&
 		  builder->last_syscalls.items);
 	TRY(classify_events(builder));
-	array_for_each (sample, &sideband->samples)
+	for_each_nth (sample, sideband_nth_sample, sideband)
 		TRY(add_sample(builder, sample));
 	extend_last_syscalls(builder);
 	return NULL;
@@ -272,8 +271,7 @@ static struct error *add_samples(struct builder *builder)
 
 static struct error *add_forks(struct event_log *log)
 {
-	array_for_each (thread, &log->recording->sideband.threads) {
-		const struct thread *child = *thread;
+	for_each_nth (child, sideband_nth_thread, log->recording->sideband) {
 		const struct kernel_event event = {
 			KERNEL_EVENT_FORK,
 			UNKNOWN_ID,
@@ -303,12 +301,12 @@ static int by_time(const void *one, const void *other)
 }
 
 struct error *event_log_build(struct event_log *log, const struct recording *recording,
-			      const struct pauses *pauses, struct notes *notes)
+			      struct notes *notes)
 {
 	struct builder builder = { .log = log };
 
-	*log = (struct event_log){ recording, .pauses = pauses };
-	log->idle = (struct thread){ recording->sideband.threads.count, .name = "idle",
+	*log = (struct event_log){ .recording = recording };
+	log->idle = (struct thread){ sideband_counts(recording->sideband).threads, .name = "idle",
 				     .end = UNKNOWN_TIME, .is_target = !recording->hides_others };
 	TRY_ALLOC(array_extend(&log->threads, log->idle.index + 1));
 	TRY(tracepoints_read(&log->tracepoints, recording, notes));

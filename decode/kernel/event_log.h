@@ -2,7 +2,6 @@
 #pragma once
 
 #include "decode/kernel/kernel_event.h"
-#include "decode/kernel/pauses.h"
 #include "decode/kernel/tracepoints.h"
 
 /* By time. */
@@ -12,18 +11,17 @@ struct thread_log {
 
 struct event_log {
 	const struct recording *recording;
-	const struct pauses *pauses;
 	struct tracepoints tracepoints;
 	bool has[KERNEL_EVENT_KIND_COUNT]; /* such events were recorded, even if none happened */
 	ARRAY(struct thread_log) threads;  /* by index, and then the idle task's */
 	struct thread idle; /* stands for every CPU's, which the sideband does not list */
 };
 
-/* `pauses` must outlive it, and it must not move. */
+/* It must not move. */
 MUST_CHECK struct error *event_log_build(struct event_log *log, const struct recording *recording,
-					 const struct pauses *pauses, struct notes *notes);
+					 struct notes *notes);
 
-/* NULL for a stand-in, or if the log was not built. */
+/* NULL for a placeholder, or if the log was not built. */
 const struct thread_log *event_log_of(const struct event_log *log, const struct thread *thread);
 
 void event_log_free(struct event_log *log);

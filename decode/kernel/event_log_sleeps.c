@@ -39,7 +39,7 @@ static enum sleep_kind kind_of(const struct sideband *sideband, const struct run
 
 	if (sched_switch && read_field(sched_switch, "prev_state", &state))
 		return state & STATES_NOT_RUNNABLE ? SLEEP_BLOCKED : SLEEP_PREEMPTED;
-	if (sideband->tells_preemption)
+	if (sideband_tells_preemption(sideband))
 		return run->preempted ? SLEEP_PREEMPTED : SLEEP_BLOCKED;
 	return SLEEP_UNTOLD;
 }
@@ -48,15 +48,14 @@ static struct error *add_sleeps_of(struct event_log *log, const struct thread *t
 {
 	static const char *const names[] = { "off-cpu", "blocked", "preempted" };
 	const struct recording *recording = log->recording;
-	const struct sideband *sideband = &recording->sideband;
+	const struct sideband *sideband = recording->sideband;
 	const struct thread_log *own = &log->threads.items[thread->index];
 	size_t sampled = own->events.count, next = 0;
 
-	for (size_t i = 0; i < thread->runs.count; i++) {
-		const struct run *run = thread_run(sideband, thread, i);
-		bool is_last = i + 1 == thread->runs.count;
-		uint64_t end = is_last ? MIN(thread->end, recording->end)
-				       : thread_run(sideband, thread, i + 1)->start;
+	for_each_nth (run, thread_nth_run, thread) {
+		const struct run *following = thread_nth_run(thread, run_n + 1);
+		bool is_last = !following;
+		uint64_t end = is_last ? MIN(thread->end, recording->end) : following->start;
 
 		if (end <= run->end || run->end >= thread->end)
 			continue;
@@ -72,7 +71,7 @@ static struct error *add_sleeps_of(struct event_log *log, const struct thread *t
 		sleep.sleep.unfinished = is_last;
 		sleep.name = names[sleep.sleep.kind];
 		event_log_end_event(log, thread, &sleep, end);
-		if (!is_paused(log->pauses, thread, sleep.time))
+		if (!is_paused(log->recording->sideband, thread, sleep.time))
 			TRY(event_log_add(log, thread, &sleep));
 	}
 	return NULL;
@@ -98,15 +97,16 @@ static void apply_wakeup(struct event_log *log, const struct thread *waker,
 
 	if (!read_field(wakeup, "pid", &tid))
 		return;
-	const struct thread *woken = sideband_thread(&log->recording->sideband, tid, wakeup->time);
+	const struct thread *woken = sideband_thread(log->recording->sideband, tid, wakeup->time);
 	struct kernel_event *sleep = woken ? sleep_ended_after(log, woken, wakeup->time) : NULL;
 
 	if (!sleep || sleep->time > wakeup->time || sleep->sleep.kind == SLEEP_PREEMPTED)
 		return;
 	/* The wait for a CPU is the woken thread's, so it is no part of the waker's time. */
 	if (!sleep->sleep.unfinished && log->recording->has_times)
-		wakeup->duration = unpaused(log->pauses, woken, wakeup->time, sleep->end_time);
-	if (is_paused(log->pauses, woken, wakeup->time))
+		wakeup->duration =
+			unpaused(log->recording->sideband, woken, wakeup->time, sleep->end_time);
+	if (is_paused(log->recording->sideband, woken, wakeup->time))
 		return;
 	read_field(wakeup, "common_flags", &flags);
 	sleep->sleep.woken_by_interrupt = flags & FLAGS_IN_INTERRUPT || waker->tid == 0;
@@ -122,43 +122,21 @@ static void apply_wakeups_by(struct event_log *log, const struct thread *waker, 
 
 static void apply_wakeups(struct event_log *log, const char *name)
 {
-	array_for_each (waker, &log->recording->sideband.threads)
-		apply_wakeups_by(log, *waker, name);
+	for_each_nth (waker, sideband_nth_thread, log->recording->sideband)
+		apply_wakeups_by(log, waker, name);
 	apply_wakeups_by(log, &log->idle, name);
-}
-
-static const struct thread *leader_of(const struct thread *thread)
-{
-	return thread->leader ? thread->leader : thread;
-}
-
-/* A kernel thread has no mapping, and nor had any of its ancestors. Parents come first. */
-static void find_programs(const struct sideband *sideband, bool *has_program)
-{
-	array_for_each (mapping, &sideband->mappings)
-		if (mapping->thread)
-			has_program[leader_of(mapping->thread)->index] = true;
-	array_for_each (each, &sideband->threads) {
-		const struct thread *thread = *each;
-
-		has_program[thread->index] |=
-			has_program[leader_of(thread)->index] ||
-			(thread->parent && has_program[thread->parent->index]);
-	}
 }
 
 struct error *event_log_add_sleeps(struct event_log *log)
 {
 	const struct recording *recording = log->recording;
-	AUTO_FREE bool *has_program = calloc(log->threads.count, sizeof *has_program);
 
-	TRY_ALLOC(has_program);
-	log->has[KERNEL_EVENT_SLEEP] = recording->has_times && recording->sideband.runs.count;
-	find_programs(&recording->sideband, has_program);
+	log->has[KERNEL_EVENT_SLEEP] =
+		recording->has_times && sideband_counts(recording->sideband).runs;
 	/* Kernel threads sleep nearly always, and where is known only if the kernel was traced. */
-	array_for_each (thread, &recording->sideband.threads)
-		if (has_program[(*thread)->index] || recording->traces_kernel)
-			TRY(add_sleeps_of(log, *thread));
+	for_each_nth (thread, sideband_nth_thread, recording->sideband)
+		if (thread->is_user || recording->traces_kernel)
+			TRY(add_sleeps_of(log, thread));
 	/* sched_wakeup may fire on the woken thread's CPU. sched_waking is the waker's own. */
 	apply_wakeups(log, "sched:sched_wakeup");
 	apply_wakeups(log, "sched:sched_waking");

@@ -199,15 +199,14 @@ static struct error *add_change(struct replay *replay, uint64_t time, enum chang
 
 static struct error *add_sideband(struct replay *replay, const struct sideband *sideband)
 {
-	array_for_each (each, &sideband->threads) {
-		const struct thread *thread = *each;
-
+	for_each_nth (thread, sideband_nth_thread, sideband) {
 		if (thread->parent && thread->start)
 			TRY(add_change(replay, thread->start, CHANGE_FORK, thread, thread));
-		array_for_each (time, &thread->execs)
-			TRY(add_change(replay, *time, CHANGE_EXEC, thread, time));
+		for (size_t n = 0; n < thread_execs_by(thread, UNKNOWN_TIME); n++)
+			TRY(add_change(replay, thread_exec_time(thread, n), CHANGE_EXEC, thread,
+				       NULL));
 	}
-	array_for_each (record, &sideband->mappings)
+	for_each_nth (record, sideband_nth_mapping, sideband)
 		if (record->thread)
 			TRY(add_change(replay, record->time, CHANGE_RECORD, record->thread,
 				       record));
@@ -252,8 +251,8 @@ struct error *locate_faults(const struct recording *recording, const struct plac
 {
 	CLEANUP(free_replay) struct replay replay = { 0 };
 
-	TRY_ALLOC(array_extend(&replay.processes, recording->sideband.threads.count));
-	TRY(add_sideband(&replay, &recording->sideband));
+	TRY_ALLOC(array_extend(&replay.processes, sideband_counts(recording->sideband).threads));
+	TRY(add_sideband(&replay, recording->sideband));
 	for (size_t i = 0; i < count; i++)
 		TRY(add_event(&replay, &events[i]));
 	array_sort(&replay.changes, by_time);

@@ -3,18 +3,19 @@
  * records can be lost, so a missing end is taken from the next thing known of the CPU or thread.
  * No two runs of one CPU, or of one thread, overlap.
  */
-#include "decode/sideband/history.h"
-#include "decode/sideband/index.h"
+#include "common/cpu_list.h"
+#include "decode/sideband/tables.h"
 
 /* The state of one CPU or one thread. */
 struct lane {
 	size_t open;   /* one more than the index of its unfinished run, or 0 */
 	uint64_t free; /* when it last switched, or 0 */
-	const struct happening *sighting;
+	const struct task_record *sighting;
 };
 
 struct pairing {
-	struct recording *recording;
+	struct sideband *sideband;
+	struct time_span whole;
 	struct lane *threads;
 	struct lane cpus[MAX_CPUS];
 	struct lane nowhere; /* stands in for a CPU that is not known */
@@ -30,7 +31,7 @@ static struct lane *cpu_lane(struct pairing *pairing, int cpu)
 
 static struct run *open_run(const struct pairing *pairing, const struct lane *lane)
 {
-	return lane->open ? &pairing->recording->sideband.runs.items[lane->open - 1] : NULL;
+	return lane->open ? &pairing->sideband->runs.items[lane->open - 1] : NULL;
 }
 
 static void end_run(struct pairing *pairing, const struct lane *lane, uint64_t time)
@@ -47,11 +48,10 @@ static void end_run(struct pairing *pairing, const struct lane *lane, uint64_t t
 static struct error *begin_run(struct pairing *pairing, const struct thread *thread, int cpu,
 			       uint64_t time)
 {
-	struct recording *recording = pairing->recording;
-	struct run run = { time, MAX(time, recording->end), thread, cpu, false };
+	struct run run = { time, MAX(time, pairing->whole.end), thread, cpu, false };
 
-	TRY_ALLOC(array_push(&recording->sideband.runs, run));
-	struct lane lane = { .open = recording->sideband.runs.count, .free = time };
+	TRY_ALLOC(array_push(&pairing->sideband->runs, run));
+	struct lane lane = { .open = pairing->sideband->runs.count, .free = time };
 
 	*cpu_lane(pairing, cpu) = pairing->threads[thread->index] = lane;
 	return NULL;
@@ -62,10 +62,10 @@ static uint64_t earliest_start(struct pairing *pairing, const struct thread *thr
 {
 	uint64_t lanes = MAX(cpu_lane(pairing, cpu)->free, pairing->threads[thread->index].free);
 
-	return MAX(lanes, MAX(pairing->recording->start, thread->start));
+	return MAX(lanes, MAX(pairing->whole.start, thread->start));
 }
 
-static struct error *switch_in(struct pairing *pairing, const struct happening *in)
+static struct error *switch_in(struct pairing *pairing, const struct task_record *in)
 {
 	end_run(pairing, cpu_lane(pairing, in->cpu), in->time);
 	cpu_lane(pairing, in->cpu)->free = in->time;
@@ -75,7 +75,7 @@ static struct error *switch_in(struct pairing *pairing, const struct happening *
 	return begin_run(pairing, in->thread, in->cpu, in->time);
 }
 
-static struct error *switch_out(struct pairing *pairing, const struct happening *out)
+static struct error *switch_out(struct pairing *pairing, const struct task_record *out)
 {
 	struct lane *own = out->thread ? &pairing->threads[out->thread->index] : NULL;
 	struct run *run = own ? open_run(pairing, own) : NULL;
@@ -90,29 +90,28 @@ static struct error *switch_out(struct pairing *pairing, const struct happening 
 		run = open_run(pairing, own);
 	}
 	if (run)
-		run->preempted = out->kind == HAPPENING_PREEMPT;
+		run->preempted = out->kind == TASK_PREEMPT;
 	end_run(pairing, own ?: cpu_lane(pairing, out->cpu), out->time);
 	cpu_lane(pairing, out->cpu)->free = out->time;
 	return NULL;
 }
 
-static struct error *pair_one(struct pairing *pairing, const struct history *history,
-			      const struct happening *happening)
+static struct error *pair_one(struct pairing *pairing, const struct task_record *record)
 {
-	switch (happening->kind) {
-	case HAPPENING_SWITCH_IN:
-		return switch_in(pairing, happening);
-	case HAPPENING_SWITCH_OUT:
-	case HAPPENING_PREEMPT:
-		return switch_out(pairing, happening);
-	case HAPPENING_EXIT:
+	switch (record->kind) {
+	case TASK_SWITCH_IN:
+		return switch_in(pairing, record);
+	case TASK_SWITCH_OUT:
+	case TASK_PREEMPT:
+		return switch_out(pairing, record);
+	case TASK_EXIT:
 		/* A task's own events end with it, before its last switch. */
-		if (history->cpu_wide_switches || !happening->thread)
+		if (pairing->sideband->cpu_wide_switches || !record->thread)
 			return NULL;
-		return switch_out(pairing, happening);
-	case HAPPENING_SEEN:
-		if (happening->thread)
-			pairing->threads[happening->thread->index].sighting = happening;
+		return switch_out(pairing, record);
+	case TASK_SEEN:
+		if (record->thread)
+			pairing->threads[record->thread->index].sighting = record;
 		return NULL;
 	default:
 		return NULL;
@@ -122,9 +121,9 @@ static struct error *pair_one(struct pairing *pairing, const struct history *his
 /* A thread that was seen on a CPU, when neither ever switched, was there all the time. */
 static struct error *add_unbroken_runs(struct pairing *pairing)
 {
-	array_for_each (thread, &pairing->recording->sideband.threads) {
+	array_for_each (thread, &pairing->sideband->threads) {
 		const struct lane *own = &pairing->threads[(*thread)->index];
-		const struct happening *seen = own->sighting;
+		const struct task_record *seen = own->sighting;
 
 		if (seen && !own->free && !cpu_lane(pairing, seen->cpu)->free)
 			TRY(begin_run(pairing, *thread, seen->cpu,
@@ -144,33 +143,31 @@ static int compare_runs(const void *left, const void *right)
 static struct error *index_runs(struct sideband *sideband)
 {
 	array_sort(&sideband->runs, compare_runs);
-	for (uint32_t i = 0; i < sideband->runs.count; i++) {
-		const struct run *run = &sideband->runs.items[i];
-
+	array_for_each (run, &sideband->runs) {
 		sideband->tells_preemption |= run->preempted;
-		TRY_ALLOC(array_push(&sideband->threads.items[run->thread->index]->runs, i));
+		TRY_ALLOC(array_push(&run->thread->history->runs, run));
 		if (run->cpu == UNKNOWN_ID)
 			continue;
-		TRY_ALLOC(array_extend(&sideband->index->cpus, run->cpu + 1));
-		TRY_ALLOC(array_push(&sideband->index->cpus.items[run->cpu].runs, i));
+		TRY_ALLOC(array_extend(&sideband->cpus, run->cpu + 1));
+		TRY_ALLOC(array_push(&sideband->cpus.items[run->cpu], run));
 	}
 	return NULL;
 }
 
-struct error *history_make_runs(const struct history *history, struct recording *recording)
+struct error *sideband_make_runs(struct sideband *sideband, struct time_span whole)
 {
-	if (!history->has_switches)
+	if (!sideband->has_switches)
 		return NULL;
-	AUTO_FREE struct lane *threads =
-		calloc(recording->sideband.threads.count + 1, sizeof *threads);
+	AUTO_FREE struct lane *threads = calloc(sideband->threads.count + 1, sizeof *threads);
 	AUTO_FREE struct pairing *pairing = calloc(1, sizeof *pairing);
 
 	TRY_ALLOC(threads && pairing);
-	pairing->recording = recording;
+	pairing->sideband = sideband;
+	pairing->whole = whole;
 	pairing->threads = threads;
-	array_for_each (happening, &history->happenings)
-		if (happening->time)
-			TRY(pair_one(pairing, history, happening));
+	array_for_each (record, &sideband->records)
+		if (record->time)
+			TRY(pair_one(pairing, record));
 	TRY(add_unbroken_runs(pairing));
-	return index_runs(&recording->sideband);
+	return index_runs(sideband);
 }

@@ -1,16 +1,46 @@
-/* Looks up threads, names and runs by time. */
-#include "decode/sideband/index.h"
+/* Looks up threads, names, runs and pauses by time. */
+#include "decode/sideband/sideband.h"
 
 #include "common/partition.h"
+#include "decode/sideband/tables.h"
 
-static const struct lives *lives_of(const struct sideband *sideband, int tid)
+#define NTH(array, n) ((n) < (array).count ? &(array).items[n] : NULL)
+
+struct sideband_counts sideband_counts(const struct sideband *sideband)
 {
-	return sideband->index ? map_pointer(&sideband->index->lives, (uint32_t)tid) : NULL;
+	return (struct sideband_counts){ sideband->threads.count, sideband->mappings.count,
+					 sideband->runs.count,    sideband->events.count,
+					 sideband->samples.count, sideband->lost_records };
+}
+
+const struct thread *sideband_nth_thread(const struct sideband *sideband, size_t n)
+{
+	return n < sideband->threads.count ? sideband->threads.items[n] : NULL;
+}
+
+const struct event *sideband_nth_event(const struct sideband *sideband, size_t n)
+{
+	return NTH(sideband->events, n);
+}
+
+const struct mapping_record *sideband_nth_mapping(const struct sideband *sideband, size_t n)
+{
+	return NTH(sideband->mappings, n);
+}
+
+const struct sample *sideband_nth_sample(const struct sideband *sideband, size_t n)
+{
+	return NTH(sideband->samples, n);
+}
+
+const struct run *sideband_nth_run(const struct sideband *sideband, size_t n)
+{
+	return NTH(sideband->runs, n);
 }
 
 const struct thread *sideband_thread(const struct sideband *sideband, int tid, uint64_t time)
 {
-	const struct lives *lives = lives_of(sideband, tid);
+	const struct lives *lives = map_pointer(&sideband->lives, (uint32_t)tid);
 
 	if (!lives)
 		return NULL;
@@ -29,91 +59,133 @@ const struct thread *sideband_thread(const struct sideband *sideband, int tid, u
 
 size_t sideband_thread_lives(const struct sideband *sideband, int tid)
 {
-	const struct lives *lives = lives_of(sideband, tid);
+	const struct lives *lives = map_pointer(&sideband->lives, (uint32_t)tid);
 
 	return lives ? lives->threads.count : 0;
 }
 
-static const struct cpu_runs *runs_on(const struct sideband *sideband, int cpu)
+static const struct thread_history *history_of(const struct thread *thread)
 {
-	const struct sideband_index *index = sideband->index;
+	static const struct thread_history none;
 
-	if (!index || cpu < 0 || (size_t)cpu >= index->cpus.count)
-		return NULL;
-	return index->cpus.items[cpu].runs.count ? &index->cpus.items[cpu] : NULL;
+	return thread->history ?: &none;
 }
 
-const struct run *sideband_run_at(const struct sideband *sideband, int cpu, uint64_t time)
+const char *thread_nth_name(const struct thread *thread, size_t n)
 {
-	const struct cpu_runs *own = runs_on(sideband, cpu);
-	const struct run *runs = sideband->runs.items;
+	const struct thread_name *name = NTH(history_of(thread)->names, n);
 
-	if (!own)
-		return NULL;
-	size_t begun = PARTITION_POINT(i, own->runs.count, runs[own->runs.items[i]].start <= time);
-
-	return &runs[own->runs.items[begun ? begun - 1 : 0]];
-}
-
-const struct run *sideband_run_after(const struct sideband *sideband, const struct run *run)
-{
-	const struct cpu_runs *own = runs_on(sideband, run->cpu);
-	size_t index = run - sideband->runs.items;
-
-	if (!own)
-		return NULL;
-	size_t next = PARTITION_POINT(i, own->runs.count, own->runs.items[i] <= index);
-
-	return next < own->runs.count ? &sideband->runs.items[own->runs.items[next]] : NULL;
-}
-
-const struct run *sideband_thread_run_at(const struct sideband *sideband,
-					 const struct thread *thread, uint64_t time)
-{
-	const struct run *runs = sideband->runs.items;
-	size_t begun =
-		PARTITION_POINT(i, thread->runs.count, runs[thread->runs.items[i]].start <= time);
-
-	return begun ? &runs[thread->runs.items[begun - 1]] : NULL;
+	return name ? name->name : NULL;
 }
 
 const char *thread_name_at(const struct thread *thread, uint64_t time)
 {
-	size_t given = PARTITION_POINT(i, thread->names.count, thread->names.items[i].time <= time);
+	const struct thread_history *own = history_of(thread);
+	size_t given = PARTITION_POINT(i, own->names.count, own->names.items[i].time <= time);
 
-	return given ? thread->names.items[given - 1].name : NULL;
+	return given ? own->names.items[given - 1].name : NULL;
 }
 
-static void free_index(struct sideband_index *index)
+size_t thread_execs_by(const struct thread *thread, uint64_t time)
 {
-	map_for_each (entry, &index->lives) {
-		struct lives *lives = entry->pointer;
+	const struct thread_history *own = history_of(thread);
 
-		if (lives)
-			array_free(&lives->threads);
-		free(lives);
-	}
-	map_free(&index->lives);
-	array_for_each (cpu, &index->cpus)
-		array_free(&cpu->runs);
-	array_free(&index->cpus);
-	free(index);
+	return PARTITION_POINT(i, own->execs.count, own->execs.items[i] <= time);
 }
 
-void sideband_free(struct sideband *sideband)
+uint64_t thread_exec_time(const struct thread *thread, size_t n)
 {
-	array_for_each (thread, &sideband->threads) {
-		array_free(&(*thread)->names);
-		array_free(&(*thread)->execs);
-		array_free(&(*thread)->runs);
-		free(*thread);
-	}
-	array_free(&sideband->threads);
-	array_free(&sideband->mappings);
-	array_free(&sideband->runs);
-	array_free(&sideband->events);
-	array_free(&sideband->samples);
-	array_free(&sideband->pauses);
-	if (sideband->index)
-		free_index(TAKE(sideband->index));
+	const uint64_t *time = NTH(history_of(thread)->execs, n);
+
+	return time ? *time : UNKNOWN_TIME;
+}
+
+bool sideband_tells_preemption(const struct sideband *sideband)
+{
+	return sideband->tells_preemption;
+}
+
+static const struct run *nth_run(const struct run_list *runs, size_t n)
+{
+	return n < runs->count ? runs->items[n] : NULL;
+}
+
+static size_t runs_begun(const struct run_list *runs, uint64_t time)
+{
+	return PARTITION_POINT(i, runs->count, runs->items[i]->start <= time);
+}
+
+const struct run *sideband_run_at(const struct sideband *sideband, int cpu, uint64_t time)
+{
+	const struct run_list *runs = NTH(sideband->cpus, (size_t)cpu);
+
+	return runs ? nth_run(runs, (runs_begun(runs, time) ?: 1) - 1) : NULL;
+}
+
+const struct run *sideband_run_after(const struct sideband *sideband, const struct run *run)
+{
+	const struct run_list *runs = NTH(sideband->cpus, (size_t)run->cpu);
+
+	return runs ? nth_run(runs, PARTITION_POINT(i, runs->count, runs->items[i] <= run)) : NULL;
+}
+
+const struct run *thread_nth_run(const struct thread *thread, size_t n)
+{
+	return nth_run(&history_of(thread)->runs, n);
+}
+
+const struct run *thread_run_at(const struct thread *thread, uint64_t time)
+{
+	return thread_nth_run(thread, runs_begun(&history_of(thread)->runs, time) - 1);
+}
+
+static const struct pause *pause_before(const struct sideband *sideband, uint64_t time)
+{
+	const struct pause *pauses = sideband->pauses.items;
+	size_t begun = PARTITION_POINT(i, sideband->pauses.count, pauses[i].span.start <= time);
+
+	return begun ? &pauses[begun - 1] : NULL;
+}
+
+const struct time_span *sideband_pause_before(const struct sideband *sideband, uint64_t time)
+{
+	const struct pause *pause = pause_before(sideband, time);
+
+	return pause ? &pause->span : NULL;
+}
+
+bool is_paused(const struct sideband *sideband, const struct thread *thread, uint64_t time)
+{
+	const struct pause *pause = pause_before(sideband, time);
+
+	return thread->is_target && pause && time < pause->span.end;
+}
+
+static uint64_t paused_before(const struct sideband *sideband, uint64_t time)
+{
+	const struct pause *pause = pause_before(sideband, time);
+
+	return pause ? pause->earlier + MIN(time, pause->span.end) - pause->span.start : 0;
+}
+
+uint64_t unpaused(const struct sideband *sideband, const struct thread *thread, uint64_t start,
+		  uint64_t end)
+{
+	if (end <= start)
+		return 0;
+	if (!sideband->pauses.count || !thread->is_target)
+		return end - start;
+	return end - start - (paused_before(sideband, end) - paused_before(sideband, start));
+}
+
+uint64_t time_on_cpu(const struct sideband *sideband, const struct thread *thread, uint64_t start,
+		     uint64_t end)
+{
+	const struct run_list *runs = &history_of(thread)->runs;
+	uint64_t total = 0;
+
+	for (size_t i = runs_begun(runs, end); i-- > 0 && runs->items[i]->end > start;)
+		total += unpaused(sideband, thread, MAX(runs->items[i]->start, start),
+				  MIN(runs->items[i]->end, end));
+	return total;
 }

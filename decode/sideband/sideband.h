@@ -1,94 +1,62 @@
 /*
- * What the kernel said beside the trace: threads, mappings, context switches and events.
- *
- * Every list is sorted by `time`. In a recording without times (see recording.has_times), `time`
- * is the record's place in the file: it still orders records and chunks, but is never shown.
+ * What the kernel said beside the trace: threads, mappings, context switches and events. It is
+ * asked, never read, and safe to ask from several threads. What it returns lives as long as it.
  */
 #pragma once
 
-#include "common/array.h"
-#include "common/build_id.h"
+#include "decode/sideband/records.h"
 
-struct thread_name {
-	uint64_t time;
-	const char *name;
+struct sideband;
+
+struct sideband_counts {
+	size_t threads, mappings, runs, events, samples;
+	uint64_t lost_records; /* dropped by the kernel */
 };
 
-/* One life of a thread ID: an ID that is used again gives a new thread. */
-struct thread {
-	uint32_t index;              /* dense, for tables of the caller's own */
-	int pid, tid;                /* either may be UNKNOWN_ID */
-	const char *name;            /* its last name, or NULL */
-	const struct thread *leader; /* the first thread of its process, maybe itself; or NULL */
-	const struct thread *parent; /* the thread that made it, or NULL */
-	uint64_t start, end;         /* 0 if it was there before, UNKNOWN_TIME if it outlived us */
-	bool is_target; /* the user asked for it; true of all when there is no target */
-	ARRAY(struct thread_name) names;
-	ARRAY(uint64_t) execs; /* when it replaced its program */
-	ARRAY(uint32_t) runs;  /* indexes into sideband.runs, in order */
-};
+struct sideband_counts sideband_counts(const struct sideband *sideband);
 
-struct mapping_record {
-	uint64_t time;
-	const struct thread *thread; /* that made it; NULL for the kernel and its modules */
-	uint64_t start, size, offset;
-	const char *path;
-	struct build_id build_id; /* from the record, the build-ID section or the trailer */
-	uint32_t major, minor;
-	uint64_t inode;
-	bool executable;
-	bool synthesised; /* the recorder read it from /proc: it was made at some time before */
-};
+/* Threads and events by index, and the rest in order of time. NULL past the last. */
+const struct thread *sideband_nth_thread(const struct sideband *sideband, size_t n);
+const struct event *sideband_nth_event(const struct sideband *sideband, size_t n);
+const struct mapping_record *sideband_nth_mapping(const struct sideband *sideband, size_t n);
+const struct sample *sideband_nth_sample(const struct sideband *sideband, size_t n);
+const struct run *sideband_nth_run(const struct sideband *sideband, size_t n);
+const struct run *thread_nth_run(const struct thread *thread, size_t n);
+const char *thread_nth_name(const struct thread *thread, size_t n);
 
-/* A stay of one thread on one CPU, from switch records. The idle task has none. */
-struct run {
-	uint64_t start, end; /* cut to the recording's start and end */
-	const struct thread *thread;
-	int cpu;        /* UNKNOWN_ID if the records name none, as with perf's --per-thread */
-	bool preempted; /* it left while runnable; only told if sideband.tells_preemption */
-};
+/* for_each_nth (sample, sideband_nth_sample, sideband), in which `sample_n` is its number. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): a declared name takes no parentheses. */
+#define for_each_nth(item, nth, owner)                                                             \
+	for (size_t item##_n = 0, item##_once = 1; item##_once; item##_once = 0)                   \
+		for (__auto_type item = nth(owner, 0); item; item = nth(owner, ++item##_n))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
-/* One of the events that were opened. */
-struct event {
-	uint32_t type; /* as in perf_event_attr */
-	uint64_t config, sample_type;
-	const char *name; /* "sched:sched_switch", "minor-faults"; NULL if the file does not say */
-};
-
-struct sample {
-	uint64_t time, ip, address, period;
-	const struct thread *thread; /* or NULL */
-	const struct event *event;
-	int cpu;
-	bool in_kernel;
-	uint32_t raw_size, chain_size;
-	const uint8_t *raw;    /* a tracepoint's fields */
-	const uint64_t *chain; /* innermost first, with perf's context markers */
-};
-
-struct time_span {
-	uint64_t start, end;
-};
-
-struct sideband {
-	ARRAY(struct thread *) threads; /* by index */
-	ARRAY(struct mapping_record) mappings;
-	ARRAY(struct run) runs; /* by start */
-	ARRAY(struct event) events;
-	ARRAY(struct sample) samples;
-	ARRAY(struct time_span) pauses; /* the recorder held the target still */
-	uint64_t lost_records;          /* dropped by the kernel */
-	bool tells_preemption;
-	struct sideband_index *index; /* private to the look-ups below */
-};
-
-/* Safe to call from several threads. */
+/* Threads. */
 
 /* The life of `tid` nearest to `time` (the first, for UNKNOWN_TIME). NULL if it has none. */
 const struct thread *sideband_thread(const struct sideband *sideband, int tid, uint64_t time);
 
 /* How many lives `tid` has: with one, the time does not matter. */
 size_t sideband_thread_lives(const struct sideband *sideband, int tid);
+
+/* False for a placeholder, which the decoder makes up for a thread that only the trace shows. */
+static inline bool thread_is_recorded(const struct thread *thread)
+{
+	return thread->history;
+}
+
+/* The name that it had then, or NULL. */
+const char *thread_name_at(const struct thread *thread, uint64_t time);
+
+/* How often it had replaced its program by `time`; for UNKNOWN_TIME, in all. */
+size_t thread_execs_by(const struct thread *thread, uint64_t time);
+
+/* When it did so for the nth time, from 0. UNKNOWN_TIME past the last. */
+uint64_t thread_exec_time(const struct thread *thread, size_t n);
+
+/* Runs. */
+
+bool sideband_tells_preemption(const struct sideband *sideband);
 
 /* The last run on `cpu` that started at or before `time`, else its first. NULL if it has none. */
 const struct run *sideband_run_at(const struct sideband *sideband, int cpu, uint64_t time);
@@ -97,8 +65,20 @@ const struct run *sideband_run_at(const struct sideband *sideband, int cpu, uint
 const struct run *sideband_run_after(const struct sideband *sideband, const struct run *run);
 
 /* The thread's last run that started at or before `time`, or NULL. */
-const struct run *sideband_thread_run_at(const struct sideband *sideband,
-					 const struct thread *thread, uint64_t time);
+const struct run *thread_run_at(const struct thread *thread, uint64_t time);
 
-/* The name that it had then, or NULL. */
-const char *thread_name_at(const struct thread *thread, uint64_t time);
+/* Pauses, in which the recorder held the target still. */
+
+/* The last that started by `time`, or NULL. */
+const struct time_span *sideband_pause_before(const struct sideband *sideband, uint64_t time);
+
+/* Whether the recorder was holding `thread`, or about to, at `time`. */
+bool is_paused(const struct sideband *sideband, const struct thread *thread, uint64_t time);
+
+/* The part of the time from `start` to `end` for which `thread` was not held. */
+uint64_t unpaused(const struct sideband *sideband, const struct thread *thread, uint64_t start,
+		  uint64_t end);
+
+/* How long `thread` was on a CPU between the two times, by the switch records, and not held. */
+uint64_t time_on_cpu(const struct sideband *sideband, const struct thread *thread, uint64_t start,
+		     uint64_t end);

@@ -13,13 +13,12 @@ static struct error *prepare(struct walk *walk)
 	walk->store.observer = walk_observer(walk);
 	walk->blocks.blocks = flow_blocks(walk->input.flow);
 	TRY(functions_init(&walk->store.functions, walk->input.code, walk->options.inlines));
-	TRY(pauses_init(&walk->pauses, recording));
 	TRY_ALLOC(array_extend(&walk->trace_turned_on, recording->sources.count));
 	/* Even a walk that shows no events needs their call chains, and may be switched by them. */
-	if (walk->options.wants & WANT_KERNEL || recording->sideband.samples.count ||
+	if (walk->options.wants & WANT_KERNEL || sideband_counts(recording->sideband).samples ||
 	    switches_are_given(&walk->switches))
-		TRY(event_log_build(&walk->log, recording, &walk->pauses, &walk->notes));
-	walk->tie_rules = walk_tie_rules(walk);
+		TRY(event_log_build(&walk->log, recording, &walk->notes));
+	walk->match_rules = walk_match_rules(walk);
 	return NULL;
 }
 
@@ -50,7 +49,6 @@ void walk_close(struct walk *walk)
 	array_free(&walk->trace_turned_on);
 	array_free(&walk->batch.turns);
 	array_free(&walk->queue);
-	array_free(&walk->pauses.all);
 	event_log_free(&walk->log);
 	block_table_free(&walk->blocks);
 	call_tree_free(&walk->store.tree);
@@ -105,12 +103,11 @@ static struct error *take_item(struct walk *walk, const struct item *item)
 /* Threads that never ran in the trace may still have events. The idle task comes last. */
 static struct error *finish_next_thread(struct walk *walk)
 {
-	const struct sideband *sideband = &walk->input.recording->sideband;
+	const struct sideband *sideband = walk->input.recording->sideband;
 	size_t index = walk->finished_threads++;
-	const struct thread *thread =
-		index < sideband->threads.count ? sideband->threads.items[index] : NULL;
+	const struct thread *thread = sideband_nth_thread(sideband, index);
 
-	if (index >= MAX(walk->runners.count, sideband->threads.count)) {
+	if (index >= MAX(walk->runners.count, sideband_counts(sideband).threads)) {
 		walk->has_ended = true;
 		walk->log.idle.index = index; /* past the flow's stand-ins */
 		thread = walk->log.threads.count ? &walk->log.idle : NULL;
@@ -174,7 +171,7 @@ static struct error *replant_runners(struct walk *walk, const struct call_tree *
 		if (!runner)
 			continue;
 		TRY(stack_replant(&runner->stack, old));
-		runner->visit.stack = runner->ties.previous.stack = stack_node(&runner->stack);
+		runner->visit.stack = runner->events.previous.stack = stack_node(&runner->stack);
 		array_for_each (point, &runner->fork_points)
 			array_for_each (frame, &point->frames)
 				TRY(call_tree_private_child(&walk->store.tree, NO_STACK,

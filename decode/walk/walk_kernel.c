@@ -108,15 +108,15 @@ static struct error *deliver(void *context, struct kernel_event *event, struct v
 	return was_on ? pass_switches(walk, event, EDGE_START) : NULL;
 }
 
-struct tie_rules walk_tie_rules(struct walk *walk)
+struct match_rules walk_match_rules(struct walk *walk)
 {
 	const struct recording *recording = walk->input.recording;
 	const struct trace_clock *clock = flow_clock(walk->input.flow);
 
-	return (struct tie_rules){
+	return (struct match_rules){
 		.timed = recording->has_times && walk_tells_time(walk),
 		.error = clock->method == CLOCK_METHOD_FITTED ? clock->error : 0,
-		.lossy = recording->sideband.lost_records,
+		.lossy = sideband_counts(recording->sideband).lost_records,
 		.has_syscalls = walk->log.has[KERNEL_EVENT_SYSCALL],
 		.has_faults = walk->log.has[KERNEL_EVENT_FAULT],
 		.deliver = deliver,
@@ -130,12 +130,12 @@ static struct error *count_kernel_time(struct walk *walk, const struct visit *vi
 	struct runner *runner = walk->runner;
 	uint32_t node;
 
-	if (visit->ran_traced_code || visit->kind == VISIT_UNSEEN || !walk->tie_rules.timed ||
+	if (visit->ran_traced_code || visit->kind == VISIT_UNSEEN || !walk->match_rules.timed ||
 	    visit->start == UNKNOWN_TIME || visit->end == UNKNOWN_TIME ||
 	    !runner_is_selected(runner))
 		return NULL;
-	uint64_t time = time_on_cpu(&walk->pauses, &walk->input.recording->sideband, runner->thread,
-				    visit->start, visit->end);
+	uint64_t time = time_on_cpu(walk->input.recording->sideband, runner->thread, visit->start,
+				    visit->end);
 
 	if (!time)
 		return NULL;
@@ -154,8 +154,8 @@ static struct error *end_visit(struct walk *walk, uint64_t time, bool is_cut)
 	visit->end = time == UNKNOWN_TIME || visit->start == UNKNOWN_TIME ? visit->start
 									  : MAX(time, visit->start);
 	visit->is_cut = is_cut;
-	if (runner->ties.next != runner->ties.end)
-		TRY(tie_visit(&runner->ties, &walk->tie_rules, visit));
+	if (runner->events.next != runner->events.end)
+		TRY(match_visit(&runner->events, &walk->match_rules, visit));
 	if (!is_cut)
 		TRY(count_kernel_time(walk, visit));
 	visit->kind = VISIT_NONE;
@@ -172,12 +172,13 @@ static void start_visit(struct runner *runner, enum visit_kind kind, uint64_t ti
 /* At either end of a gap: the events until now have no place in the trace. */
 static struct error *deliver_unplaced(struct walk *walk)
 {
-	const struct tie_rules *rules = &walk->tie_rules;
+	const struct match_rules *rules = &walk->match_rules;
 	struct runner *runner = walk->runner;
 
 	if (!rules->timed || runner->time == UNKNOWN_TIME)
 		return NULL;
-	TRY(tie_none_before(&runner->ties, rules, runner->time - MIN(runner->time, rules->error)));
+	TRY(deliver_unmatched(&runner->events, rules,
+			      runner->time - MIN(runner->time, rules->error)));
 	return end_open_syscall(walk);
 }
 
@@ -194,8 +195,8 @@ struct error *catch_up(struct walk *walk, bool in_kernel)
 	if (runner->stack.leaving == LEAVING_UNSEEN)
 		return deliver_unplaced(walk);
 	/* Kernel code that no user code was seen to enter, as a kernel thread's. */
-	if (walk->tie_rules.timed && in_kernel && tie_is_due(&runner->ties, runner->time)) {
-		start_visit(runner, VISIT_UNSEEN, MIN(runner->time, runner->ties.next->time));
+	if (walk->match_rules.timed && in_kernel && event_is_due(&runner->events, runner->time)) {
+		start_visit(runner, VISIT_UNSEEN, MIN(runner->time, runner->events.next->time));
 		return end_visit(walk, runner->time, false);
 	}
 	return NULL;
@@ -297,8 +298,8 @@ struct error *take_gap(struct walk *walk, const struct item *item)
 	TRY(deliver_unplaced(walk));
 	walk->gaps++;
 	runner->has_lost_trace = true;
-	runner->ties.in_step = false;
-	runner->ties.previous.kind = VISIT_NONE;
+	runner->events.in_step = false;
+	runner->events.previous.kind = VISIT_NONE;
 	forget_fork_points(runner);
 	TRY(stack_pop_to(&runner->stack, OUTERMOST_FRAME, PASSAGE_UNSEEN));
 	runner->stack.leaving = LEAVING_UNSEEN;
@@ -310,8 +311,8 @@ struct error *deliver_inside_gap(struct walk *walk, const struct item *item)
 	/* Such a gap comes from switch records, so it is on the events' own clock. */
 	if (item->gap.reason != GAP_UNTRACEABLE_CPU || item->gap.duration == UNKNOWN_TIME)
 		return NULL;
-	return tie_none_before(&walk->runner->ties, &walk->tie_rules,
-			       item->time + item->gap.duration + 1);
+	return deliver_unmatched(&walk->runner->events, &walk->match_rules,
+				 item->time + item->gap.duration + 1);
 }
 
 /* Until then, a thread that is in the kernel would have been seen to leave it. */
@@ -327,5 +328,5 @@ struct error *finish_runner(struct walk *walk)
 
 	TRY(end_visit(walk, end_of_trace(walk->input.recording), true));
 	TRY(stack_pop_to(&runner->stack, OUTERMOST_FRAME, PASSAGE_UNSEEN));
-	return tie_none_before(&runner->ties, &walk->tie_rules, UNKNOWN_TIME);
+	return deliver_unmatched(&runner->events, &walk->match_rules, UNKNOWN_TIME);
 }

@@ -96,8 +96,8 @@ static struct error *hide_last(struct walk *walk, enum passage passage)
 
 	TRY_ALLOC(moment);
 	if (frame->time != UNKNOWN_TIME && runner->time != UNKNOWN_TIME)
-		moment->frame.duration =
-			unpaused(&walk->pauses, runner->thread, frame->time, runner->time);
+		moment->frame.duration = unpaused(walk->input.recording->sideband, runner->thread,
+						  frame->time, runner->time);
 	moment->frame.instructions = runner->instructions - frame->instructions;
 	if (passage == PASSAGE_UNSEEN)
 		moment->frame.address = address_in(&runner->stack, runner->shown);

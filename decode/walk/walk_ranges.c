@@ -18,9 +18,9 @@ struct error *start_ranges(struct walk *walk, const struct item *item)
 	}
 	walk->batch_duration = 0;
 	if (item->time != UNKNOWN_TIME && item->end_time != UNKNOWN_TIME)
-		walk->batch_duration =
-			MIN(unpaused(&walk->pauses, item->thread, item->time, item->end_time),
-			    INT64_MAX / 2);
+		walk->batch_duration = MIN(unpaused(walk->input.recording->sideband, item->thread,
+						    item->time, item->end_time),
+					   INT64_MAX / 2);
 	batch->time_per_instruction = (double)walk->batch_duration / MAX(item->ranges.insns, 1);
 	batch->next_turn = batch->done = batch->time_done = 0;
 	walk->instructions_before_batch = walk->runner->instructions;
@@ -146,7 +146,7 @@ static bool carries_on(const struct walk *walk)
 
 	return (leaving == LEAVING_ONWARD || leaving == LEAVING_JUMP ||
 		leaving == LEAVING_INDIRECT_JUMP) &&
-	       !runner->stack.skipped && runner->ties.next == runner->ties.end &&
+	       !runner->stack.skipped && runner->events.next == runner->events.end &&
 	       exits[runner->last_range.exit].key == exits[walk->batch.ranges->exit].plain_key;
 }
 

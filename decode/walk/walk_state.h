@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decode/kernel/event_log.h"
-#include "decode/kernel/ties.h"
+#include "decode/kernel/matching.h"
 #include "decode/stack/follow.h"
 #include "decode/stack/hot_loop.h"
 #include "decode/walk/selection.h"
@@ -33,7 +33,7 @@ struct runner {
 	size_t execs;         /* of the thread's, that it is known to have done */
 	uint64_t gaps_before; /* the walk's count at its last exception */
 	struct visit visit;   /* the one that it is in, or VISIT_NONE */
-	struct ties ties;
+	struct event_cursor events;
 	const struct kernel_event *open_syscall; /* delivered, and its end has not switched yet */
 	ARRAY(struct fork_point) fork_points;
 };
@@ -45,9 +45,8 @@ struct walk {
 	struct stack_store store;
 	struct block_table blocks;
 	struct known_call known_calls[1 << KNOWN_CALL_BITS];
-	struct pauses pauses;
 	struct event_log log; /* empty unless events are wanted */
-	struct tie_rules tie_rules;
+	struct match_rules match_rules;
 	struct notes notes;
 
 	ARRAY(struct runner *) runners; /* by thread; NULL until it is seen */
@@ -129,4 +128,4 @@ MUST_CHECK struct error *catch_up(struct walk *walk, bool in_kernel);
 /* Delivers all that is left of the current runner. */
 MUST_CHECK struct error *finish_runner(struct walk *walk);
 
-struct tie_rules walk_tie_rules(struct walk *walk);
+struct match_rules walk_match_rules(struct walk *walk);

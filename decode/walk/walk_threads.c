@@ -11,18 +11,10 @@ static const char *program_name(const struct thread *thread, size_t execs_done)
 {
 	const char *name = thread->name;
 
-	if (execs_done < thread->execs.count && thread->execs.items[execs_done])
-		name = thread_name_at(thread, thread->execs.items[execs_done] - 1);
+	if (execs_done < thread_execs_by(thread, UNKNOWN_TIME) &&
+	    thread_exec_time(thread, execs_done))
+		name = thread_name_at(thread, thread_exec_time(thread, execs_done) - 1);
 	return name ? name : thread->name ? thread->name : "[no name]";
-}
-
-static size_t execs_by(const struct thread *thread, uint64_t time)
-{
-	size_t count = 0;
-
-	while (count < thread->execs.count && thread->execs.items[count] <= time)
-		count++;
-	return count;
 }
 
 static struct error *add_runner(struct walk *walk, const struct thread *thread, uint64_t time)
@@ -41,15 +33,15 @@ static struct error *add_runner(struct walk *walk, const struct thread *thread, 
 		.is_switched_on = !walk->switches.on.text,
 		.shown = OUTERMOST_FRAME,
 		/* Without times, all there is to go by is that both began together. */
-		.ties.in_step = !walk->tie_rules.timed,
+		.events.in_step = !walk->match_rules.timed,
 	};
 	const struct thread_log *own = event_log_of(&walk->log, thread);
 
 	if (own && own->events.count) {
-		runner->ties.next = own->events.items;
-		runner->ties.end = own->events.items + own->events.count;
+		runner->events.next = own->events.items;
+		runner->events.end = own->events.items + own->events.count;
 	}
-	return stack_restart(&runner->stack, program_name(thread, execs_by(thread, time)),
+	return stack_restart(&runner->stack, program_name(thread, thread_execs_by(thread, time)),
 			     PASSAGE_UNSEEN);
 }
 
@@ -119,8 +111,8 @@ static const struct fork_point *fork_point_of(const struct walk *walk, const str
 	if (parent)
 		array_for_each (point, &parent->fork_points)
 			if (point->place == place &&
-			    (!walk->tie_rules.timed || point->time <= child->start ||
-			     (!found && point->time - child->start <= walk->tie_rules.error)))
+			    (!walk->match_rules.timed || point->time <= child->start ||
+			     (!found && point->time - child->start <= walk->match_rules.error)))
 				found = point;
 	return found;
 }
@@ -141,7 +133,7 @@ static struct error *follow_birth(struct walk *walk, const struct spot *spot)
 	if (thread->pid == thread->tid)
 		TRY(stack_adopt(stack, point->frames.items, point->frames.count));
 	stack->leaving = LEAVING_ONWARD;
-	runner->ties.in_step = true;
+	runner->events.in_step = true;
 	return NULL;
 }
 
@@ -150,15 +142,16 @@ static size_t execs_at_start(const struct walk *walk, const struct runner *runne
 {
 	const struct thread *thread = runner->thread;
 
-	if (!walk->tie_rules.timed || runner->time == UNKNOWN_TIME)
-		return runner->has_run_user_code && runner->execs < thread->execs.count
+	if (!walk->match_rules.timed || runner->time == UNKNOWN_TIME)
+		return runner->has_run_user_code &&
+				       runner->execs < thread_execs_by(thread, UNKNOWN_TIME)
 			       ? runner->execs + 1
-			       : MIN(thread->execs.count, MAX(runner->execs, 1));
-	size_t done = execs_by(thread, runner->time);
+			       : MIN(thread_execs_by(thread, UNKNOWN_TIME), MAX(runner->execs, 1));
+	size_t done = thread_execs_by(thread, runner->time);
 
-	if (walk->tie_rules.error && done < thread->execs.count &&
-	    (!done || thread->execs.items[done] - runner->time <
-			      runner->time - thread->execs.items[done - 1]))
+	if (walk->match_rules.error && done < thread_execs_by(thread, UNKNOWN_TIME) &&
+	    (!done || thread_exec_time(thread, done) - runner->time <
+			      runner->time - thread_exec_time(thread, done - 1)))
 		done++;
 	return done;
 }
@@ -170,9 +163,9 @@ static struct error *follow_exec(struct walk *walk)
 
 	runner->execs = execs_at_start(walk, runner);
 	if (runner->execs) {
-		TRY(tie_none_before(&runner->ties, &walk->tie_rules,
-				    thread->execs.items[runner->execs - 1]));
-		runner->ties.in_step = true;
+		TRY(deliver_unmatched(&runner->events, &walk->match_rules,
+				      thread_exec_time(thread, runner->execs - 1)));
+		runner->events.in_step = true;
 	}
 	TRY(stack_restart(&runner->stack, program_name(thread, runner->execs), PASSAGE_UNWIND));
 	runner->stack.leaving = LEAVING_UNSEEN;

@@ -2,6 +2,7 @@
 #include <elf.h>
 
 #include "decode/image/symbols.h"
+#include "decode/sideband/fill.h"
 #include "tests/fuzz/harness.h"
 
 #define KERNEL_TEXT 0xffff800008000000
@@ -55,9 +56,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	const char *path = fuzz_file("code", data, size);
 	struct source source = { .name = "CPU 0" };
-	struct recording recording = { .kind = INPUT_DUMP,
-				       .path = path,
-				       .sources = { &source, 1, 1 } };
+	static struct sideband *empty;
+
+	REQUIRE(empty = empty ?: sideband_new());
+	struct recording recording = {
+		.kind = INPUT_DUMP, .sideband = empty, .path = path, .sources = { &source, 1, 1 }
+	};
 
 	if (size >= SELFMAG && memcmp(data, ELFMAG, SELFMAG) == 0) {
 		read_code(&recording, &(struct code_options){ .images = &path, .image_count = 1 });

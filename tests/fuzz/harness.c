@@ -168,18 +168,15 @@ static void check_trace(const struct recording *recording)
 
 static void check_threads(const struct sideband *sideband)
 {
-	array_for_each (entry, &sideband->threads) {
-		const struct thread *thread = *entry;
+	for_each_nth (thread, sideband_nth_thread, sideband) {
 		uint64_t free_from = 0;
 
-		REQUIRE(thread->index == entry - sideband->threads.items);
+		REQUIRE(thread->index == thread_n);
 		REQUIRE(thread->start <= thread->end);
 		REQUIRE(!thread->parent || thread->parent->index < thread->index);
 		REQUIRE(!thread->leader || thread->leader->leader == thread->leader);
 		REQUIRE(sideband_thread(sideband, thread->tid, thread->start));
-		array_for_each (index, &thread->runs) {
-			const struct run *run = &sideband->runs.items[*index];
-
+		for_each_nth (run, thread_nth_run, thread) {
 			REQUIRE(run->thread == thread && run->start >= free_from);
 			free_from = run->end;
 		}
@@ -188,17 +185,19 @@ static void check_threads(const struct sideband *sideband)
 
 static void check_order(const struct sideband *sideband)
 {
-	array_for_each (run, &sideband->runs) {
+	for_each_nth (run, sideband_nth_run, sideband) {
 		const struct run *next = sideband_run_after(sideband, run);
 
 		REQUIRE(run->start <= run->end && (!next || next->start >= run->end));
-		REQUIRE(run == sideband->runs.items || run[-1].start <= run->start);
+		REQUIRE(!run_n || sideband_nth_run(sideband, run_n - 1)->start <= run->start);
 	}
-	array_for_each (mapping, &sideband->mappings)
-		REQUIRE(mapping == sideband->mappings.items || mapping[-1].time <= mapping->time);
-	array_for_each (sample, &sideband->samples)
+	for_each_nth (mapping, sideband_nth_mapping, sideband)
+		REQUIRE(!mapping_n ||
+			sideband_nth_mapping(sideband, mapping_n - 1)->time <= mapping->time);
+	for_each_nth (sample, sideband_nth_sample, sideband)
 		REQUIRE(sample->event &&
-			(sample == sideband->samples.items || sample[-1].time <= sample->time));
+			(!sample_n ||
+			 sideband_nth_sample(sideband, sample_n - 1)->time <= sample->time));
 }
 
 struct recording *fuzz_open(const char *path, const struct input_options *options)
@@ -208,7 +207,7 @@ struct recording *fuzz_open(const char *path, const struct input_options *option
 	if (!path || failed(recording_open(path, options, &recording)))
 		return NULL;
 	check_trace(recording);
-	check_threads(&recording->sideband);
-	check_order(&recording->sideband);
+	check_threads(recording->sideband);
+	check_order(recording->sideband);
 	return recording;
 }

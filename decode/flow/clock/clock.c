@@ -24,7 +24,8 @@ static uint64_t survey_budget(const struct recording *recording)
 {
 	if (!can_fit(recording) || recording->time_conversion.applies)
 		return BUDGET_TO_LOOK;
-	return recording->sideband.runs.count || recording->sideband.samples.count
+	return sideband_counts(recording->sideband).runs ||
+			       sideband_counts(recording->sideband).samples
 		       ? BUDGET_FOR_SWITCHES
 		       : BUDGET_FOR_CHUNKS;
 }

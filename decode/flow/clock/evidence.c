@@ -25,7 +25,7 @@ struct gatherer {
 
 static uint64_t schedule_key(const struct recording *recording, const struct burst *burst)
 {
-	const struct sideband *sideband = &recording->sideband;
+	const struct sideband *sideband = recording->sideband;
 	const struct thread *owner = recording->chunks.items[burst->chunk].thread;
 	int cpu = recording->sources.items[burst->source].cpu;
 	uint32_t tid = burst->thread_id != UNKNOWN_ID ? (uint32_t)burst->thread_id
@@ -33,7 +33,8 @@ static uint64_t schedule_key(const struct recording *recording, const struct bur
 						      : ANY;
 
 	/* The switch records of a per-thread recording may name no CPU. */
-	bool by_cpu = sideband->runs.count && sideband->runs.items[0].cpu != UNKNOWN_ID;
+	bool by_cpu =
+		sideband_counts(sideband).runs && sideband_nth_run(sideband, 0)->cpu != UNKNOWN_ID;
 
 	return map_key(by_cpu ? (uint32_t)cpu : ANY, tid);
 }
@@ -66,21 +67,21 @@ static int by_time(const void *a, const void *b)
 
 static struct error *find_kernel_times(struct gatherer *gatherer)
 {
-	const struct sideband *sideband = &gatherer->recording->sideband;
+	const struct sideband *sideband = gatherer->recording->sideband;
 
-	array_for_each (sample, &sideband->samples)
+	for_each_nth (sample, sideband_nth_sample, sideband)
 		TRY(add_kernel_time(gatherer, sample->thread, sample->time));
-	array_for_each (mapping, &sideband->mappings)
+	for_each_nth (mapping, sideband_nth_mapping, sideband)
 		if (!mapping->synthesised)
 			TRY(add_kernel_time(gatherer, mapping->thread, mapping->time));
-	array_for_each (thread, &sideband->threads) {
-		TRY(add_kernel_time(gatherer, (*thread)->parent, (*thread)->start));
-		if ((*thread)->end != UNKNOWN_TIME)
-			TRY(add_kernel_time(gatherer, *thread, (*thread)->end));
-		array_for_each (exec, &(*thread)->execs)
-			TRY(add_kernel_time(gatherer, *thread, *exec));
+	for_each_nth (thread, sideband_nth_thread, sideband) {
+		TRY(add_kernel_time(gatherer, thread->parent, thread->start));
+		if (thread->end != UNKNOWN_TIME)
+			TRY(add_kernel_time(gatherer, thread, thread->end));
+		for (size_t n = 0; n < thread_execs_by(thread, UNKNOWN_TIME); n++)
+			TRY(add_kernel_time(gatherer, thread, thread_exec_time(thread, n)));
 	}
-	for (size_t i = 0; i < sideband->threads.count; i++)
+	for (size_t i = 0; i < sideband_counts(sideband).threads; i++)
 		array_sort(&gatherer->in_kernel[i].times, by_time);
 	return NULL;
 }
@@ -138,19 +139,19 @@ static struct error *add_windows(struct gatherer *gatherer)
 
 	if (!recording->traces_kernel)
 		TRY(find_kernel_times(gatherer));
-	array_for_each (run, &recording->sideband.runs) {
+	for_each_nth (run, sideband_nth_run, recording->sideband) {
 		TRY(add_run(gatherer, run, map_key(run->cpu, run->thread->tid)));
 		TRY(add_run(gatherer, run, map_key(run->cpu, ANY)));
 	}
-	if (recording->sideband.runs.count || recording->traces_kernel)
+	if (sideband_counts(recording->sideband).runs || recording->traces_kernel)
 		return NULL;
-	array_for_each (thread, &recording->sideband.threads) {
-		struct run life = { .start = MAX((*thread)->start, recording->start),
+	for_each_nth (thread, sideband_nth_thread, recording->sideband) {
+		struct run life = { .start = MAX(thread->start, recording->start),
 				    .end = recording->end,
-				    .thread = *thread };
+				    .thread = thread };
 
-		if ((*thread)->tid != UNKNOWN_ID)
-			TRY(add_run(gatherer, &life, map_key(ANY, (*thread)->tid)));
+		if (thread->tid != UNKNOWN_ID)
+			TRY(add_run(gatherer, &life, map_key(ANY, thread->tid)));
 	}
 	return NULL;
 }
@@ -172,9 +173,9 @@ static struct error *add_constraint(struct gatherer *gatherer, const struct burs
 			     burst->is_bare ? 0 : schedule->windows.count },
 	};
 
-	if (constraint.windows.count && recording->sideband.runs.count)
+	if (constraint.windows.count && sideband_counts(recording->sideband).runs)
 		evidence->basis = "context switches";
-	else if (constraint.windows.count && recording->sideband.samples.count)
+	else if (constraint.windows.count && sideband_counts(recording->sideband).samples)
 		evidence->basis = "kernel events";
 	TRY_ALLOC(array_push(&evidence->constraints, constraint));
 	return NULL;
@@ -183,7 +184,7 @@ static struct error *add_constraint(struct gatherer *gatherer, const struct burs
 struct error *evidence_gather(const struct recording *recording, const struct bursts *bursts,
 			      struct evidence *evidence)
 {
-	size_t threads = recording->sideband.threads.count;
+	size_t threads = sideband_counts(recording->sideband).threads;
 	AUTO_FREE struct kernel_times *in_kernel = calloc(threads + 1, sizeof *in_kernel);
 	struct gatherer gatherer = { recording, evidence, in_kernel };
 
@@ -191,11 +192,11 @@ struct error *evidence_gather(const struct recording *recording, const struct bu
 		.tick_origin = bursts->list.items[bursts->list.count / 2].first,
 		.time_origin = recording->start,
 		.duration = distance_from(recording->start, recording->end),
-		.is_whole = recording->sideband.runs.count && !bursts->starts_late &&
+		.is_whole = sideband_counts(recording->sideband).runs && !bursts->starts_late &&
 			    !recording->chunks.items[0].truncated && !recording->is_snapshot_mode &&
 			    !recording->filters.count,
 		.slack = recording->traces_kernel ? SWITCH_NS : 0,
-		.lacks_records = recording->sideband.lost_records,
+		.lacks_records = sideband_counts(recording->sideband).lost_records,
 		.basis = "the times at which trace was delivered",
 	};
 	TRY_ALLOC(in_kernel);

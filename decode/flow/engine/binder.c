@@ -94,7 +94,7 @@ static struct time_bounds bounds_at(struct binder *binder, size_t offset)
 
 static const struct thread *sole_thread(const struct binder *binder, struct time_bounds when)
 {
-	const struct sideband *sideband = &binder->decoding->recording->sideband;
+	const struct sideband *sideband = binder->decoding->recording->sideband;
 	const struct run *run = sideband_run_at(sideband, binder->source->cpu, when.earliest);
 	const struct thread *sole = NULL;
 
@@ -111,7 +111,7 @@ static const struct thread *sole_thread(const struct binder *binder, struct time
 
 static const struct thread *thread_on_cpu(struct binder *binder, struct time_bounds when)
 {
-	const struct sideband *sideband = &binder->decoding->recording->sideband;
+	const struct sideband *sideband = binder->decoding->recording->sideband;
 
 	if (!when.is_stamped)
 		return sole_thread(binder, when);
@@ -169,14 +169,14 @@ static int64_t tag_of(const struct binder *binder)
 /* Binds without looking for the time, if the answer is the same all through the chunk. */
 static bool bind_timeless(struct binder *binder)
 {
-	const struct sideband *sideband = &binder->decoding->recording->sideband;
+	const struct sideband *sideband = binder->decoding->recording->sideband;
 	uint64_t from = binder->chunk->start, until;
 
 	if (binder->thread_id != UNKNOWN_ID) {
 		if (sideband_thread_lives(sideband, (int)binder->thread_id) > 1)
 			return false;
 		binder->thread = sideband_thread(sideband, (int)binder->thread_id, UNKNOWN_TIME);
-	} else if (binder->chunk->thread || !sideband->runs.count) {
+	} else if (binder->chunk->thread || !sideband_counts(sideband).runs) {
 		binder->thread = binder->chunk->thread;
 	} else {
 		return false;
@@ -189,7 +189,7 @@ static bool bind_timeless(struct binder *binder)
 
 static void bind_at(struct binder *binder, struct time_bounds when, bool may_switch)
 {
-	const struct sideband *sideband = &binder->decoding->recording->sideband;
+	const struct sideband *sideband = binder->decoding->recording->sideband;
 
 	binder->review_time = UNKNOWN_TIME;
 	if (binder->thread_id != UNKNOWN_ID)

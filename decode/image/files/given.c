@@ -76,7 +76,7 @@ static bool is_kernel(const struct code *code, const struct binary *binary)
 {
 	if (!binary_is_elf(binary) || binary->elf.type == ET_REL)
 		return false;
-	array_for_each (record, &code->recording->sideband.mappings)
+	for_each_nth (record, sideband_nth_mapping, code->recording->sideband)
 		if (kernel_record_is_main(record) && has_same_id(binary, &record->build_id))
 			return true;
 	return starts_with(path_base(binary->name), "vmlinux");
@@ -89,13 +89,13 @@ static struct error *match_to_input(const struct recording *recording, struct gi
 	array_for_each (dump, &recording->code)
 		if (dump->kind == CODE_DUMP && dump->size && !binary_is_elf(binary))
 			file->serves |= has_same_name(binary, dump->name);
-	array_for_each (record, &recording->sideband.mappings)
+	for_each_nth (record, sideband_nth_mapping, recording->sideband)
 		if (record->executable)
 			file->serves |= has_same_id(binary, &record->build_id) ||
 					has_same_name(binary, record->path);
 	if (file->serves)
 		return NULL;
-	array_for_each (record, &recording->sideband.mappings)
+	for_each_nth (record, sideband_nth_mapping, recording->sideband)
 		if (record->executable && has_same_place(binary, record) &&
 		    !(file->aliases.count &&
 		      strcmp(*array_last(&file->aliases), record->path) == 0))

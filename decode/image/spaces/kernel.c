@@ -16,7 +16,7 @@ bool kernel_record_is_main(const struct mapping_record *record)
 
 static const struct mapping_record *main_record(const struct recording *recording)
 {
-	array_for_each (record, &recording->sideband.mappings)
+	for_each_nth (record, sideband_nth_mapping, recording->sideband)
 		if (kernel_record_is_main(record))
 			return record;
 	return NULL;
@@ -148,7 +148,7 @@ static struct error *place_main(struct code *code, mapping_tree *tree,
 
 static struct error *place_modules(struct code *code, mapping_tree *tree, mapping_tree live)
 {
-	array_for_each (record, &code->recording->sideband.mappings) {
+	for_each_nth (record, sideband_nth_mapping, code->recording->sideband) {
 		struct image_key key = { .origin = ORIGIN_MODULE,
 					 .name = record->path,
 					 .build_id = record->build_id,

@@ -23,14 +23,9 @@ struct changes {
 	ARRAY(struct change);
 };
 
-static const struct thread *leader_of(const struct thread *thread)
-{
-	return thread->leader ?: thread;
-}
-
 static struct process *process_of(struct code *code, const struct thread *thread)
 {
-	return &code->spaces.processes.items[leader_of(thread)->index];
+	return &code->spaces.processes.items[thread_process(thread)->index];
 }
 
 static int compare_changes(const void *first, const void *second)
@@ -46,25 +41,24 @@ static int compare_changes(const void *first, const void *second)
 
 static struct error *list_changes(struct code *code, struct changes *changes)
 {
-	const struct sideband *sideband = &code->recording->sideband;
+	const struct sideband *sideband = code->recording->sideband;
 
-	array_for_each (record, &sideband->mappings) {
+	for_each_nth (record, sideband_nth_mapping, sideband) {
 		if (!record->thread || !record->executable)
 			continue;
 		process_of(code, record->thread)->was_listed |= record->synthesised;
 		TRY_ALLOC(array_push(changes, (struct change){ record->time, CHANGE_MAPPING,
 							       record->thread, record }));
 	}
-	array_for_each (each, &sideband->threads) {
-		const struct thread *thread = *each;
-
-		if (thread->start && thread->parent && leader_of(thread) == thread &&
+	for_each_nth (thread, sideband_nth_thread, sideband) {
+		if (thread->start && thread->parent && thread_process(thread) == thread &&
 		    !process_of(code, thread)->was_listed)
 			TRY_ALLOC(array_push(changes, (struct change){ thread->start, CHANGE_FORK,
 								       thread, NULL }));
-		array_for_each (time, &thread->execs)
-			TRY_ALLOC(array_push(changes,
-					     (struct change){ *time, CHANGE_EXEC, thread, NULL }));
+		for (size_t n = 0; n < thread_execs_by(thread, UNKNOWN_TIME); n++)
+			TRY_ALLOC(
+				array_push(changes, (struct change){ thread_exec_time(thread, n),
+								     CHANGE_EXEC, thread, NULL }));
 	}
 	array_sort(changes, compare_changes);
 	return NULL;
@@ -178,7 +172,7 @@ static struct error *replay_mapping(struct code *code, const struct change *chan
 		TRY(begin_space(code, process, tree, change->time));
 	}
 	return spaces_place(code, &array_last(&process->spaces)->tree, placement,
-			    (struct holders){ .first = leader_of(change->thread) });
+			    (struct holders){ .first = thread_process(change->thread) });
 }
 
 static struct error *replay(struct code *code, const struct change *change)
@@ -195,7 +189,8 @@ struct error *build_process_spaces(struct code *code)
 {
 	struct changes changes = { 0 };
 
-	TRY_ALLOC(array_extend(&code->spaces.processes, code->recording->sideband.threads.count));
+	TRY_ALLOC(array_extend(&code->spaces.processes,
+			       sideband_counts(code->recording->sideband).threads));
 
 	struct error *error = list_changes(code, &changes);
 

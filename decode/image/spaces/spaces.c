@@ -70,18 +70,15 @@ static const struct space *space_at(const struct process *process, uint64_t time
 const struct space *code_space(struct code *code, uint32_t source, const struct thread *thread,
 			       uint64_t time, uint64_t *until)
 {
-	const struct sideband *sideband = &code->recording->sideband;
 	const struct spaces *spaces = &code->spaces;
 
 	*until = UNKNOWN_TIME;
 	if (source < spaces->sources.count)
 		return &spaces->sources.items[source];
-	/* The flow has stand-ins for threads that the sideband does not know. */
-	if (!thread || thread->index >= sideband->threads.count ||
-	    sideband->threads.items[thread->index] != thread)
+	if (!thread || !thread_is_recorded(thread))
 		return &spaces->unknown;
 
-	const struct process *process = &spaces->processes.items[(thread->leader ?: thread)->index];
+	const struct process *process = &spaces->processes.items[thread_process(thread)->index];
 
 	if (process->spaces.count)
 		return space_at(process, time, until);

@@ -49,8 +49,7 @@ static const struct thread *thread_of(const struct cutter *cutter, const struct 
 	bool is_inherited = cutter->trace && cutter->trace->flags & PERF_ATTR_FLAG_INHERIT;
 
 	if (is_per_thread(ring) && !is_inherited)
-		return sideband_thread(&cutter->recording->sideband, ring->owner->tid,
-				       origin->time);
+		return sideband_thread(cutter->recording->sideband, ring->owner->tid, origin->time);
 	return cutter->only_thread;
 }
 
@@ -69,14 +68,14 @@ static struct time_span span_of(const struct cutter *cutter, const struct ring *
 	if (aux->order < perf->chunk_spans.count)
 		return perf->chunk_spans.items[aux->order];
 	if (thread && cutter->trace && !cutter->recording->traces_kernel) {
-		const struct run *run =
-			sideband_thread_run_at(&cutter->recording->sideband, thread, span.end - 1);
+		const struct run *run = thread_run_at(thread, span.end - 1);
 
 		/* A lone thread's event stops, and so ends a chunk, at each switch. */
 		if (run && cutter->one_ring && is_per_thread(ring) && span.end != UNKNOWN_TIME)
 			span.start = MAX(span.start, run->start);
-		if (cutter->trace->flags & PERF_ATTR_FLAG_ENABLE_ON_EXEC && thread->execs.count)
-			span.start = MAX(span.start, thread->execs.items[0]);
+		if (cutter->trace->flags & PERF_ATTR_FLAG_ENABLE_ON_EXEC &&
+		    thread_execs_by(thread, UNKNOWN_TIME))
+			span.start = MAX(span.start, thread_exec_time(thread, 0));
 	}
 	span.start = MIN(span.start, span.end);
 	return span;
@@ -304,18 +303,19 @@ static struct error *cut_rings(struct cutter *cutter)
 
 static const struct thread *find_only_thread(const struct cutter *cutter)
 {
-	const struct sideband *sideband = &cutter->recording->sideband;
+	const struct sideband *sideband = cutter->recording->sideband;
 	const struct thread *found = NULL;
 
-	if (!cutter->trace || sideband->lost_records || cutter->recording->losses.count ||
+	if (!cutter->trace || sideband_counts(sideband).lost_records ||
+	    cutter->recording->losses.count ||
 	    !(cutter->trace->flags & PERF_ATTR_FLAG_ENABLE_ON_EXEC ||
 	      cutter->perf->opened_tids.count))
 		return NULL;
-	array_for_each (thread, &sideband->threads) {
-		if ((*thread)->is_target && found)
+	for_each_nth (thread, sideband_nth_thread, sideband) {
+		if (thread->is_target && found)
 			return NULL;
-		if ((*thread)->is_target)
-			found = *thread;
+		if (thread->is_target)
+			found = thread;
 	}
 	return found;
 }

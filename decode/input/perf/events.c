@@ -50,18 +50,21 @@ struct error *perf_add_event(struct perf *perf, struct reader bytes, struct read
 {
 	struct recording *recording = perf->recording;
 	struct attribute attribute = parse_attribute(bytes);
-	struct event event = { attribute.type, attribute.config, attribute.sample_type, NULL };
+	struct event event = { .type = attribute.type,
+			       .config = attribute.config,
+			       .sample_type = attribute.sample_type };
 
 	if (perf->attributes.count == MAX_EVENTS)
 		return error_new("%s has more events than the limit of %d", perf->file.name,
 				 MAX_EVENTS);
 	TRY_ALLOC(array_push(&perf->attributes, attribute));
-	TRY_ALLOC(array_push(&recording->sideband.events, event));
+	TRY(sideband_add_event(recording->sideband, event));
 	/* Times are of use only if they order every record. */
 	recording->has_times = (recording->has_times || perf->attributes.count == 1) &&
 			       attribute.sample_type & PERF_SAMPLE_TIME &&
 			       perf->attributes.items[0].flags & PERF_ATTR_FLAG_SAMPLE_ID_ALL;
-	perf->history.has_switches |= !!(attribute.flags & PERF_ATTR_FLAG_CONTEXT_SWITCH);
+	if (attribute.flags & PERF_ATTR_FLAG_CONTEXT_SWITCH)
+		sideband_expect_switches(recording->sideband, false);
 	while (reader_left(&ids) >= WORD)
 		TRY(perf_add_sample_id(perf, read_u64(&ids), perf->attributes.count - 1));
 	return NULL;
@@ -224,5 +227,5 @@ struct error *perf_take_sample(struct perf *perf, struct record *record)
 		TRY(read_raw(perf, body, &sample));
 	TRY(reader_check(body, "a sample"));
 	sample.time = sideband_time(perf, stamp);
-	return history_add_sample(&perf->history, &perf->recording->sideband, task, index, &sample);
+	return sideband_add_sample(perf->recording->sideband, task, index, &sample);
 }

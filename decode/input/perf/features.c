@@ -43,7 +43,6 @@ static struct error *take_command_line(struct perf *perf, struct reader *body)
 
 static struct error *take_event_names(struct perf *perf, struct reader *body)
 {
-	struct sideband *sideband = &perf->recording->sideband;
 	uint32_t count = read_u32(body), attribute_size = read_u32(body);
 
 	for (uint32_t i = 0; i < count; i++) {
@@ -56,8 +55,8 @@ static struct error *take_event_names(struct perf *perf, struct reader *body)
 
 		TRY_ALLOC(name);
 		TRY(reader_check(body, "the list of event names"));
-		if (index < sideband->events.count && *name)
-			sideband->events.items[index].name = name;
+		if (*name)
+			sideband_name_event(perf->recording->sideband, index, name);
 	}
 	return NULL;
 }
@@ -101,11 +100,11 @@ static struct error *take_build_ids(struct perf *perf, struct reader *body)
 /* simpleperf has a line "NAME,TYPE,CONFIG" for each event, in their order. */
 static struct error *take_simpleperf_events(struct perf *perf, const char *lines)
 {
-	array_for_each (event, &perf->recording->sideband.events) {
-		if (!*lines)
-			break;
-		TRY_ALLOC(event->name =
-				  storage_string(perf->storage, lines, strcspn(lines, ",\n")));
+	for (size_t event = 0; event < perf->attributes.count && *lines; event++) {
+		const char *name = storage_string(perf->storage, lines, strcspn(lines, ",\n"));
+
+		TRY_ALLOC(name);
+		sideband_name_event(perf->recording->sideband, event, name);
 		lines += strcspn(lines, "\n");
 		lines += *lines == '\n';
 	}
@@ -207,11 +206,11 @@ struct error *perf_apply_build_ids(struct perf *perf)
 		TRY_ALLOC(entry);
 		entry->pointer = code->kind == CODE_FILE ? code : NULL;
 	}
-	array_for_each (mapping, &perf->recording->sideband.mappings) {
+	for_each_nth (mapping, sideband_nth_mapping, perf->recording->sideband) {
 		const struct build_id *id = find_build_id(perf, &files, mapping, kernel);
 
-		if (id && !mapping->build_id.size)
-			mapping->build_id = *id;
+		if (id)
+			sideband_give_build_id(perf->recording->sideband, mapping_n, id);
 	}
 	return NULL;
 }

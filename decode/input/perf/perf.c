@@ -60,21 +60,26 @@ static const char *clock_name(const struct attribute *attribute)
 	}
 }
 
+static struct error *add_target(struct perf *perf, struct target_task target)
+{
+	perf->recording->hides_others = true;
+	return sideband_add_target(perf->recording->sideband, target);
+}
+
 /* Without a trailer, the targets are the threads that the events were opened on. */
 static struct error *find_targets(struct perf *perf, const struct attribute *trace)
 {
-	struct target target = { .inherited = trace->flags & PERF_ATTR_FLAG_INHERIT };
+	struct target_task target = { .inherited = trace->flags & PERF_ATTR_FLAG_INHERIT };
 
 	array_for_each (tid, &perf->opened_tids) {
 		target.id = *tid;
-		TRY_ALLOC(array_push(&perf->history.targets, target));
+		TRY(add_target(perf, target));
 	}
 	array_for_each (payload, &perf->payloads) {
 		target.id = payload->tid;
 		if (payload->cpu == UNKNOWN_ID && payload->tid > 0)
-			TRY_ALLOC(array_push(&perf->history.targets, target));
+			TRY(add_target(perf, target));
 	}
-	perf->recording->hides_others = perf->history.targets.count > 0;
 	return NULL;
 }
 
@@ -82,29 +87,28 @@ static struct error *put_together(struct perf *perf)
 {
 	struct recording *recording = perf->recording;
 	const struct attribute *trace = perf_trace_attribute(perf);
+	uint64_t lost = sideband_counts(recording->sideband).lost_records;
 
 	if (recording->has_times)
 		recording->clock = clock_name(trace ?: &perf->attributes.items[0]);
 	recording->traces_kernel = trace && !(trace->flags & PERF_ATTR_FLAG_EXCLUDE_KERNEL);
 	if (trace && !perf->has_trailer)
 		TRY(find_targets(perf, trace));
-	TRY(history_replay(&perf->history, recording));
-	history_free(&perf->history);
+	TRY(sideband_replay(recording->sideband,
+			    (struct time_span){ recording->start, recording->end }));
 	TRY(perf_apply_build_ids(perf));
 	TRY(perf_make_sources(perf));
 	TRY(perf_make_chunks(perf));
-	if (recording->sideband.lost_records)
+	if (lost)
 		TRY(notes_add(
 			&recording->notes,
 			"the kernel dropped %s sideband record%s: mappings, switches or events may be missing",
-			format_count(recording->sideband.lost_records).text,
-			plural(recording->sideband.lost_records)));
+			format_count(lost).text, plural(lost)));
 	return NULL;
 }
 
 static void perf_free(struct perf *perf)
 {
-	history_free(&perf->history);
 	array_free(&perf->attributes);
 	map_free(&perf->events);
 	map_free(&perf->owners);

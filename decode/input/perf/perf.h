@@ -5,7 +5,7 @@
 #include "common/perf_format.h"
 #include "common/reader.h"
 #include "decode/input/readers.h"
-#include "decode/sideband/history.h"
+#include "decode/sideband/fill.h"
 
 /* Records that only simpleperf writes. In these, `misc` is the high half of the size. */
 enum simpleperf_record {
@@ -83,10 +83,9 @@ struct perf {
 	struct recording *recording;
 	struct recording_storage *storage;
 	struct input_file file;
-	struct history history;
 	uint64_t latest; /* the latest time so far */
 
-	ARRAY(struct attribute) attributes; /* by the index of sideband.events */
+	ARRAY(struct attribute) attributes; /* by the index of the sideband's event */
 	struct map events;                  /* sample ID -> that index */
 	struct map owners;      /* sample ID -> map_key(cpu, tid) that it was opened on */
 	ARRAY(int) opened_tids; /* the threads that events were opened on */

@@ -12,13 +12,13 @@ static const char *read_rest_as_string(struct perf *perf, struct reader *body)
 	return storage_string(perf->storage, (const char *)body->next, reader_left(body));
 }
 
-static struct error *add_happening(struct perf *perf, const struct record *record,
-				   const struct origin *origin, struct happening happening)
+static struct error *add_task_record(struct perf *perf, const struct record *record,
+				     const struct origin *origin, struct task_record said)
 {
 	TRY(reader_check(&record->body, "a record"));
-	happening.time = origin->time;
-	happening.cpu = (int16_t)origin->cpu;
-	return history_add(&perf->history, happening);
+	said.time = origin->time;
+	said.cpu = (int16_t)origin->cpu;
+	return sideband_add_record(perf->recording->sideband, said);
 }
 
 static void read_file_id(struct reader id, uint16_t misc, struct mapping_record *mapping)
@@ -62,56 +62,55 @@ static struct error *take_mapping(struct perf *perf, struct record *record,
 	if (mode == PERF_RECORD_MISC_KERNEL || task.pid == UNKNOWN_ID)
 		task = (struct task_id){ UNKNOWN_ID, UNKNOWN_ID };
 	TRY_ALLOC(mapping.path = read_rest_as_string(perf, body));
-	return history_add_mapping(&perf->history, task, &mapping);
+	return sideband_add_mapping(perf->recording->sideband, task, &mapping);
 }
 
 static struct error *take_name(struct perf *perf, struct record *record,
 			       const struct origin *origin)
 {
 	bool is_exec = record->misc & PERF_RECORD_MISC_COMM_EXEC && origin->time;
-	struct happening happening = { .kind = is_exec ? HAPPENING_EXEC : HAPPENING_NAME,
-				       .task = read_task(&record->body) };
+	struct task_record said = { .kind = is_exec ? TASK_EXEC : TASK_NAME,
+				    .task = read_task(&record->body) };
 
-	TRY_ALLOC(happening.name = read_rest_as_string(perf, &record->body));
-	return add_happening(perf, record, origin, happening);
+	TRY_ALLOC(said.name = read_rest_as_string(perf, &record->body));
+	return add_task_record(perf, record, origin, said);
 }
 
 static struct error *take_fork_or_exit(struct perf *perf, struct record *record,
 				       struct origin origin)
 {
-	struct happening happening = { .kind = HAPPENING_EXIT };
+	struct task_record said = { .kind = TASK_EXIT };
 
-	happening.task.pid = (int)read_u32(&record->body);
-	happening.parent.pid = (int)read_u32(&record->body);
-	happening.task.tid = (int)read_u32(&record->body);
-	happening.parent.tid = (int)read_u32(&record->body);
+	said.task.pid = (int)read_u32(&record->body);
+	said.parent.pid = (int)read_u32(&record->body);
+	said.task.tid = (int)read_u32(&record->body);
+	said.parent.tid = (int)read_u32(&record->body);
 	if (record->type == PERF_RECORD_FORK) {
-		happening.kind = HAPPENING_FORK;
+		said.kind = TASK_FORK;
 		if (record->misc & PERF_RECORD_MISC_FORK_EXEC)
 			origin.time = 0;
 	}
-	return add_happening(perf, record, &origin, happening);
+	return add_task_record(perf, record, &origin, said);
 }
 
 static struct error *take_switch(struct perf *perf, const struct record *record,
 				 const struct origin *origin)
 {
-	struct happening happening = { .kind = HAPPENING_SWITCH_IN, .task = origin->task };
+	struct task_record said = { .kind = TASK_SWITCH_IN, .task = origin->task };
 
 	if (record->misc & PERF_RECORD_MISC_SWITCH_OUT)
-		happening.kind = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT
-					 ? HAPPENING_PREEMPT
-					 : HAPPENING_SWITCH_OUT;
-	perf->history.has_switches = true;
-	perf->history.cpu_wide_switches |= record->type == PERF_RECORD_SWITCH_CPU_WIDE;
-	return add_happening(perf, record, origin, happening);
+		said.kind = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? TASK_PREEMPT
+									       : TASK_SWITCH_OUT;
+	sideband_expect_switches(perf->recording->sideband,
+				 record->type == PERF_RECORD_SWITCH_CPU_WIDE);
+	return add_task_record(perf, record, origin, said);
 }
 
 static struct error *take_sighting(struct perf *perf, const struct record *record,
 				   const struct origin *origin, struct task_id task)
 {
-	return add_happening(perf, record, origin,
-			     (struct happening){ .kind = HAPPENING_SEEN, .task = task });
+	return add_task_record(perf, record, origin,
+			       (struct task_record){ .kind = TASK_SEEN, .task = task });
 }
 
 static struct error *take_aux(struct perf *perf, struct record *record, const struct origin *origin)
@@ -147,7 +146,7 @@ static struct error *take_lost(struct perf *perf, struct record *record)
 	read_u64(&record->body);
 	uint64_t count = read_u64(&record->body);
 
-	perf->recording->sideband.lost_records += MIN(count, UINT32_MAX);
+	sideband_add_lost(perf->recording->sideband, MIN(count, UINT32_MAX));
 	return reader_check(&record->body, "a count of lost records");
 }
 
@@ -270,9 +269,12 @@ static struct error *take_event_update(struct perf *perf, struct reader *body)
 	uint64_t what = read_u64(body);
 	const struct map_entry *entry = map_find(&perf->events, read_u64(body));
 
-	if (what == PERF_EVENT_UPDATE_NAME && entry && reader_left(body))
-		TRY_ALLOC(perf->recording->sideband.events.items[entry->value].name =
-				  read_rest_as_string(perf, body));
+	if (what != PERF_EVENT_UPDATE_NAME || !entry || !reader_left(body))
+		return NULL;
+	const char *name = read_rest_as_string(perf, body);
+
+	TRY_ALLOC(name);
+	sideband_name_event(perf->recording->sideband, entry->value, name);
 	return NULL;
 }
 

@@ -85,7 +85,8 @@ static struct error *take_target(struct perf *perf, struct reader *fields)
 
 	if (pid <= 0 || fields->overrun)
 		return NULL;
-	TRY_ALLOC(array_push(&perf->history.targets, (struct target){ pid, all_of_it, all_of_it }));
+	TRY(sideband_add_target(perf->recording->sideband,
+				(struct target_task){ pid, all_of_it, all_of_it }));
 	perf->recording->hides_others |= !!(flags & TRAILER_TARGET_ONLY);
 	return NULL;
 }
@@ -184,8 +185,7 @@ static struct error *take_entry(struct perf *perf, struct entry *entry)
 	case TRAILER_LOSS:
 		return take_loss(perf, fields);
 	case TRAILER_PAUSE:
-		TRY_ALLOC(array_push(&recording->sideband.pauses, read_span(perf, fields)));
-		return NULL;
+		return sideband_add_pause(recording->sideband, read_span(perf, fields));
 	case TRAILER_TRACING_DATA:
 		TRY(storage_load(perf->storage, entry->file, entry->offset, entry->size, &text));
 		recording->tracing_data = entry->size ? (const uint8_t *)text : NULL;
@@ -219,13 +219,6 @@ static struct error *check_version(const struct input_file *file, uint64_t start
 	return error_hint(error_new("%s has format version %" PRIu32 ", and this cstrace reads %d",
 				    file->name, version, TRAILER_VERSION),
 			  "try: a newer cstrace");
-}
-
-static int compare_spans(const void *left, const void *right)
-{
-	const struct time_span *a = left, *b = right;
-
-	return COMPARE(a->start, b->start) ?: COMPARE(a->end, b->end);
 }
 
 static struct error *read_entries(struct perf *perf, const struct input_file *file, uint64_t offset,
@@ -267,7 +260,5 @@ struct error *perf_read_trailer(struct perf *perf, const struct input_file *file
 {
 	TRY(check_version(file, start));
 	perf->has_trailer = true;
-	TRY(read_entries(perf, file, start + TRAILER_HEADER_SIZE, end));
-	array_sort(&perf->recording->sideband.pauses, compare_spans);
-	return NULL;
+	return read_entries(perf, file, start + TRAILER_HEADER_SIZE, end);
 }

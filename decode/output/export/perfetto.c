@@ -31,7 +31,7 @@ static struct track_id thread_track(const struct writer *writer, const struct th
 	 */
 	bool needs_spare = thread->tid <= 0 ||
 			   (writer->timeline->counts_instructions &&
-			    sideband_thread_lives(&writer->recording->sideband, thread->tid) > 1);
+			    sideband_thread_lives(writer->recording->sideband, thread->tid) > 1);
 
 	return (struct track_id){ thread->pid <= 0 ? UNKNOWN_PID : thread->pid,
 				  needs_spare ? FIRST_SPARE_TID + (int64_t)thread->index

@@ -14,7 +14,7 @@ struct use {
 static void mark_next_mapping(const struct feed *feed, const struct item *item,
 			      const struct mapping *mapping, struct use *uses)
 {
-	bool stands_in = item->thread->index >= feed->recording->sideband.threads.count;
+	bool stands_in = !thread_is_recorded(item->thread);
 	uint64_t until;
 	const struct space *space = code_space(feed->code, item->source,
 					       stands_in ? NULL : item->thread, item->time, &until);

@@ -171,7 +171,7 @@ static struct error *add_item(struct gatherer *gatherer, struct track *track,
 		if (!gatherer->timeline->counts_instructions && item->gap.duration != UNKNOWN_TIME)
 			slice.duration = item->gap.duration;
 	} else if (item->kind == ITEM_EXCEPTION &&
-		   !gatherer->feed->recording->sideband.samples.count) {
+		   !sideband_counts(gatherer->feed->recording->sideband).samples) {
 		/* With no events recorded, this is all that tells of system calls and faults. */
 		slice.kind = SLICE_EXCEPTION;
 		slice.exception = item->exception.name;
@@ -218,8 +218,9 @@ static struct error *add_moment(struct gatherer *gatherer, const struct walk_eve
 	TRY_ALLOC(array_extend(&gatherer->tracks, (size_t)moment->thread->index + 1));
 	struct track *track = &gatherer->tracks.items[moment->thread->index];
 
-	if (!gatherer->feed->recording->sideband.runs.count && moment->time != UNKNOWN_TIME &&
-	    !gatherer->timeline->counts_instructions && moment->cpu >= 0 && moment->cpu < MAX_CPUS)
+	if (!sideband_counts(gatherer->feed->recording->sideband).runs &&
+	    moment->time != UNKNOWN_TIME && !gatherer->timeline->counts_instructions &&
+	    moment->cpu >= 0 && moment->cpu < MAX_CPUS)
 		TRY(note_stay(gatherer, moment));
 	switch (moment->kind) {
 	case WALK_ENTER:
@@ -242,7 +243,7 @@ static struct error *add_runs(struct gatherer *gatherer)
 
 	array_for_each (stay, &gatherer->stays)
 		TRY(end_stay(gatherer, stay));
-	array_for_each (run, &gatherer->feed->recording->sideband.runs) {
+	for_each_nth (run, sideband_nth_run, gatherer->feed->recording->sideband) {
 		uint64_t start = MAX(run->start, filter->start_time);
 		uint64_t end = filter->end_time ? MIN(run->end, filter->end_time) : run->end;
 		bool selected = flow_selects_thread(gatherer->feed->flow, run->thread);

@@ -76,12 +76,10 @@ static struct error *sum_runs(const struct recording *recording, const struct fl
 			      const struct cpu_list *traced, struct thread_entry *entry)
 {
 	const struct thread *thread = entry->thread;
-	bool has_runs = recording->sideband.runs.count > 0, ran_where_traced = !has_runs;
+	bool has_runs = sideband_counts(recording->sideband).runs > 0, ran_where_traced = !has_runs;
 
 	entry->run_time = has_runs && recording->has_times ? 0 : UNKNOWN_TIME;
-	array_for_each (index, &thread->runs) {
-		const struct run *run = &recording->sideband.runs.items[*index];
-
+	for_each_nth (run, thread_nth_run, thread) {
 		if (recording->has_times)
 			entry->run_time += run->end - run->start;
 		ran_where_traced |= (run->cpu == UNKNOWN_ID || cpu_list_has(traced, run->cpu)) &&
@@ -113,9 +111,9 @@ static struct error *list_threads(struct inventory *inventory, const struct flow
 		inventory->runs_code |=
 			source->protocol != PROTOCOL_STM && source->protocol != PROTOCOL_ITM;
 	}
-	array_for_each (thread, &recording->sideband.threads) {
-		TRY_ALLOC(array_push(&inventory->threads,
-				     (struct thread_entry){ .thread = *thread }));
+	for_each_nth (thread, sideband_nth_thread, recording->sideband) {
+		TRY_ALLOC(
+			array_push(&inventory->threads, (struct thread_entry){ .thread = thread }));
 		TRY(sum_runs(recording, filter, &traced, array_last(&inventory->threads)));
 	}
 	return NULL;
@@ -143,13 +141,14 @@ static void mark_processes(const struct inventory *inventory, bool *needed)
 static struct error *mark_mapped_images(const struct inventory *inventory, struct code *code,
 					bool *images)
 {
-	const struct sideband *sideband = &inventory->recording->sideband;
-	AUTO_FREE bool *processes = calloc(sideband->threads.count + 1, sizeof *processes);
+	const struct sideband *sideband = inventory->recording->sideband;
+	AUTO_FREE bool *processes =
+		calloc(sideband_counts(sideband).threads + 1, sizeof *processes);
 	uint64_t until;
 
 	TRY_ALLOC(processes);
 	mark_processes(inventory, processes);
-	array_for_each (record, &sideband->mappings) {
+	for_each_nth (record, sideband_nth_mapping, sideband) {
 		if (!record->executable || !record->thread ||
 		    !processes[process_index(record->thread)])
 			continue;
@@ -183,7 +182,7 @@ static struct error *list_binaries(struct inventory *inventory, struct code *cod
 		struct image *image = tables.images[i];
 
 		if (image->is_kernel ? !recording->traces_kernel
-				     : !mapped[i] && recording->sideband.mappings.count)
+				     : !mapped[i] && sideband_counts(recording->sideband).mappings)
 			continue;
 		TRY(image_load(code, image));
 		TRY_ALLOC(array_push(&inventory->binaries, image));
@@ -202,12 +201,13 @@ static int compare_threads(const void *left, const void *right)
 struct error *inventory_take(const struct recording *recording, struct code *code,
 			     const struct flow_filter *filter, struct inventory *inventory)
 {
-	const struct sideband *sideband = &recording->sideband;
+	const struct sideband *sideband = recording->sideband;
 
 	*inventory = (struct inventory){ .recording = recording };
-	TRY_ALLOC(inventory->sample_counts = calloc(sideband->events.count + 1, sizeof(uint64_t)));
-	array_for_each (sample, &sideband->samples)
-		inventory->sample_counts[sample->event - sideband->events.items]++;
+	TRY_ALLOC(inventory->sample_counts =
+			  calloc(sideband_counts(sideband).events + 1, sizeof(uint64_t)));
+	for_each_nth (sample, sideband_nth_sample, sideband)
+		inventory->sample_counts[sample->event->index]++;
 	array_for_each (chunk, &recording->chunks)
 		inventory->truncated_chunks += chunk->truncated;
 	TRY(list_threads(inventory, filter));

@@ -96,14 +96,13 @@ static void threads_json(const struct inventory *inventory, struct json *json)
 
 static void events_json(const struct inventory *inventory, struct json *json)
 {
-	const struct sideband *sideband = &inventory->recording->sideband;
+	const struct sideband *sideband = inventory->recording->sideband;
 
 	json_begin_array(json, "events");
-	array_for_each (event, &sideband->events) {
+	for_each_nth (event, sideband_nth_event, sideband) {
 		json_begin_object(json, NULL);
 		json_string(json, "name", event->name);
-		json_uint(json, "samples",
-			  inventory->sample_counts[event - sideband->events.items]);
+		json_uint(json, "samples", inventory->sample_counts[event->index]);
 		json_end_object(json);
 	}
 	json_end_array(json);
@@ -130,7 +129,7 @@ static void losses_json(const struct recording *recording, struct json *json)
 		json_end_object(json);
 	}
 	json_end_array(json);
-	json_uint(json, "lost_records", recording->sideband.lost_records);
+	json_uint(json, "lost_records", sideband_counts(recording->sideband).lost_records);
 }
 
 static void binaries_json(const struct inventory *inventory, struct json *json)

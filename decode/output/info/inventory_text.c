@@ -187,11 +187,11 @@ static void print_threads(const struct inventory *inventory, FILE *out)
 
 static void print_events(const struct inventory *inventory, FILE *out)
 {
-	const struct sideband *sideband = &inventory->recording->sideband;
+	const struct sideband *sideband = inventory->recording->sideband;
 
-	fputs(sideband->samples.count ? "\nevents\n" : "", out);
-	array_for_each (event, &sideband->events) {
-		uint64_t count = inventory->sample_counts[event - sideband->events.items];
+	fputs(sideband_counts(sideband).samples ? "\nevents\n" : "", out);
+	for_each_nth (event, sideband_nth_event, sideband) {
+		uint64_t count = inventory->sample_counts[event->index];
 
 		if (!count)
 			continue;

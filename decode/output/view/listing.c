@@ -26,14 +26,13 @@ static int widest_thread(const struct feed *feed)
 {
 	int width = 0;
 
-	array_for_each (each, &feed->recording->sideband.threads) {
-		const struct thread *thread = *each;
+	for_each_nth (thread, sideband_nth_thread, feed->recording->sideband) {
 		int name = name_width(thread->name);
 
 		if (!flow_selects_thread(feed->flow, thread))
 			continue;
-		array_for_each (earlier, &thread->names)
-			name = MAX(name, name_width(earlier->name));
+		for_each_nth (earlier, thread_nth_name, thread)
+			name = MAX(name, name_width(earlier));
 		width = MAX(width, name + digit_count(MAX(thread->tid, 0), 10) + (int)strlen("[]"));
 	}
 	return width;
@@ -227,7 +226,7 @@ struct piece listing_head(struct listing *listing, const char *type, const struc
 	const char *name = NULL;
 
 	if (origin->thread && !listing->json)
-		name = origin->thread->names.count > 1 && origin->time != UNKNOWN_TIME
+		name = thread_nth_name(origin->thread, 1) && origin->time != UNKNOWN_TIME
 			       ? thread_name_at(origin->thread, origin->time)
 			       : origin->thread->name;
 	if (type != head->type || name != head->thread_name || !same_place(origin, &head->origin)) {
@@ -304,7 +303,7 @@ const struct mapping *listing_mapping(const struct listing *listing, const struc
 		return last;
 	if (item->source == UNKNOWN_ID)
 		return NULL;
-	bool stands_in = thread->index >= listing->feed->recording->sideband.threads.count;
+	bool stands_in = !thread_is_recorded(thread);
 	const struct space *space =
 		code_space(listing->feed->code, item->source, stands_in ? NULL : thread,
 			   timed ? item->time : 0, &until);

@@ -1,5 +1,5 @@
 /*
- * Ties a thread's kernel events to its visits to the kernel, as the trace shows them.
+ * Matches a thread's kernel events with its visits to the kernel, as the trace shows them.
  *
  * A system call or a fault of user code is an anchor: it has an exception packet of its own, so
  * anchors and packets are matched in order, and checked by the call's number or the faulting
@@ -29,7 +29,7 @@ struct visit {
 	uint32_t stack, depth;
 };
 
-struct tie_rules {
+struct match_rules {
 	bool timed;     /* the trace and the sideband share a clock */
 	uint64_t error; /* of that clock */
 	bool lossy;     /* some samples were dropped */
@@ -39,19 +39,19 @@ struct tie_rules {
 	void *context;
 };
 
-struct ties {
+struct event_cursor {
 	struct kernel_event *next, *end;
 	bool in_step; /* the next system call among the events is the next in the trace */
 	struct visit previous;
 };
 
 /* Delivers the events up to the end of `visit`. */
-MUST_CHECK struct error *tie_visit(struct ties *ties, const struct tie_rules *rules,
-				   struct visit *visit);
+MUST_CHECK struct error *match_visit(struct event_cursor *cursor, const struct match_rules *rules,
+				     struct visit *visit);
 
 /* Delivers, without a place, the events that began before sideband time `time`. */
-MUST_CHECK struct error *tie_none_before(struct ties *ties, const struct tie_rules *rules,
-					 uint64_t time);
+MUST_CHECK struct error *deliver_unmatched(struct event_cursor *cursor,
+					   const struct match_rules *rules, uint64_t time);
 
 /* Whether the next event belongs before `time`. */
-bool tie_is_due(const struct ties *ties, uint64_t time);
+bool event_is_due(const struct event_cursor *cursor, uint64_t time);

@@ -1,5 +1,5 @@
 /* Matches anchors by order, and the other events by time. */
-#include "decode/kernel/ties.h"
+#include "decode/kernel/matching.h"
 
 #include "decode/kernel/syscalls.h"
 #include "decode/stack/idioms.h"
@@ -23,13 +23,13 @@ static bool fits(const struct kernel_event *event, const struct visit *visit)
 		event->syscall.number == SYSCALL_RESTART || event->syscall.resumed);
 }
 
-static bool has_times(const struct tie_rules *rules, const struct visit *visit)
+static bool has_times(const struct match_rules *rules, const struct visit *visit)
 {
 	return rules->timed && visit->kind != VISIT_NONE && visit->start != UNKNOWN_TIME &&
 	       visit->end != UNKNOWN_TIME;
 }
 
-static uint64_t reach(const struct tie_rules *rules)
+static uint64_t reach(const struct match_rules *rules)
 {
 	return TIME_REACH + ERRORS_IN_REACH * rules->error;
 }
@@ -57,17 +57,18 @@ static uint64_t time_in(const struct kernel_event *event, const struct visit *vi
 	return visit->is_cut ? event->time : time_of(event);
 }
 
-static struct kernel_event *anchor_by_order(const struct ties *ties, const struct tie_rules *rules,
+static struct kernel_event *anchor_by_order(const struct event_cursor *cursor,
+					    const struct match_rules *rules,
 					    const struct visit *visit)
 {
-	struct kernel_event *event = ties->next;
+	struct kernel_event *event = cursor->next;
 
 	/* A system call passes the faults that found no packet. */
-	while (event < ties->end &&
+	while (event < cursor->end &&
 	       !(visit->kind == VISIT_SYSCALL ? event->kind == KERNEL_EVENT_SYSCALL
 					      : is_anchor(event)))
 		event++;
-	if (event == ties->end || !fits(event, visit))
+	if (event == cursor->end || !fits(event, visit))
 		return NULL;
 	/* Order is not enough if samples were dropped, and not every fault has one. */
 	if (has_times(rules, visit) && (rules->lossy || visit->kind == VISIT_FAULT) &&
@@ -76,17 +77,18 @@ static struct kernel_event *anchor_by_order(const struct ties *ties, const struc
 	return event;
 }
 
-static struct kernel_event *anchor_by_time(const struct ties *ties, const struct tie_rules *rules,
+static struct kernel_event *anchor_by_time(const struct event_cursor *cursor,
+					   const struct match_rules *rules,
 					   const struct visit *visit)
 {
 	struct kernel_event *best = NULL;
 	uint64_t best_miss = UINT64_MAX;
 
-	for (struct kernel_event *event = ties->next; event < ties->end; event++) {
+	for (struct kernel_event *event = cursor->next; event < cursor->end; event++) {
 		if (event->time > visit->end &&
 		    event->time - visit->end > MIN(reach(rules), best_miss))
 			break;
-		if (ties->in_step && visit->kind == VISIT_FAULT &&
+		if (cursor->in_step && visit->kind == VISIT_FAULT &&
 		    event->kind == KERNEL_EVENT_SYSCALL)
 			break;
 		if (!is_anchor(event) || !fits(event, visit) ||
@@ -107,98 +109,100 @@ static struct kernel_event *anchor_by_time(const struct ties *ties, const struct
 	return best;
 }
 
-static struct kernel_event *find_anchor(const struct ties *ties, const struct tie_rules *rules,
-					const struct visit *visit)
+static struct kernel_event *find_anchor(const struct event_cursor *cursor,
+					const struct match_rules *rules, const struct visit *visit)
 {
 	struct kernel_event *anchor = NULL;
 
 	if (visit->kind == VISIT_SYSCALL ? !rules->has_syscalls
 					 : visit->kind != VISIT_FAULT || !rules->has_faults)
 		return NULL;
-	if (ties->in_step)
-		anchor = anchor_by_order(ties, rules, visit);
-	return anchor || !has_times(rules, visit) ? anchor : anchor_by_time(ties, rules, visit);
+	if (cursor->in_step)
+		anchor = anchor_by_order(cursor, rules, visit);
+	return anchor || !has_times(rules, visit) ? anchor : anchor_by_time(cursor, rules, visit);
 }
 
 /* For an event that is outside every anchor: the nearer of this visit and the one before. */
-static struct visit *nearer_visit(struct ties *ties, const struct tie_rules *rules,
+static struct visit *nearer_visit(struct event_cursor *cursor, const struct match_rules *rules,
 				  const struct kernel_event *event, struct visit *visit)
 {
 	if (!has_times(rules, visit))
 		return NULL;
 	uint64_t time = time_in(event, visit);
 
-	if (has_times(rules, &ties->previous) &&
-	    distance(time, &ties->previous) < distance(time, visit))
-		visit = &ties->previous;
+	if (has_times(rules, &cursor->previous) &&
+	    distance(time, &cursor->previous) < distance(time, visit))
+		visit = &cursor->previous;
 	return distance(time, visit) <= reach(rules) ? visit : NULL;
 }
 
-static struct error *deliver_next(struct ties *ties, const struct tie_rules *rules,
+static struct error *deliver_next(struct event_cursor *cursor, const struct match_rules *rules,
 				  struct visit *visit)
 {
-	return rules->deliver(rules->context, ties->next++, visit);
+	return rules->deliver(rules->context, cursor->next++, visit);
 }
 
-static struct error *deliver_anchor(struct ties *ties, const struct tie_rules *rules,
+static struct error *deliver_anchor(struct event_cursor *cursor, const struct match_rules *rules,
 				    const struct kernel_event *anchor, struct visit *visit)
 {
-	while (ties->next < anchor)
-		TRY(deliver_next(ties, rules,
-				 is_anchor(ties->next)
+	while (cursor->next < anchor)
+		TRY(deliver_next(cursor, rules,
+				 is_anchor(cursor->next)
 					 ? NULL
-					 : nearer_visit(ties, rules, ties->next, visit)));
+					 : nearer_visit(cursor, rules, cursor->next, visit)));
 	do
-		TRY(deliver_next(ties, rules, visit));
-	while (ties->next < ties->end && ties->next->time <= anchor->end_time &&
-	       !is_anchor(ties->next));
+		TRY(deliver_next(cursor, rules, visit));
+	while (cursor->next < cursor->end && cursor->next->time <= anchor->end_time &&
+	       !is_anchor(cursor->next));
 	return NULL;
 }
 
-static struct error *deliver_by_time(struct ties *ties, const struct tie_rules *rules,
+static struct error *deliver_by_time(struct event_cursor *cursor, const struct match_rules *rules,
 				     struct visit *visit)
 {
 	uint64_t end = visit->end + (visit->is_cut ? rules->error : 0);
 
-	while (ties->next < ties->end && time_in(ties->next, visit) <= end) {
-		const struct kernel_event *event = ties->next;
-		struct visit *owner = nearer_visit(ties, rules, event, visit);
+	while (cursor->next < cursor->end && time_in(cursor->next, visit) <= end) {
+		const struct kernel_event *event = cursor->next;
+		struct visit *owner = nearer_visit(cursor, rules, event, visit);
 
 		if (is_anchor(event) && visit->kind != VISIT_UNSEEN) {
 			/* Its packet may still come. */
 			if (owner || visit->is_cut ||
-			    (ties->in_step && event->kind == KERNEL_EVENT_SYSCALL))
+			    (cursor->in_step && event->kind == KERNEL_EVENT_SYSCALL))
 				break;
 		}
-		TRY(deliver_next(ties, rules, owner));
+		TRY(deliver_next(cursor, rules, owner));
 	}
 	return NULL;
 }
 
-struct error *tie_visit(struct ties *ties, const struct tie_rules *rules, struct visit *visit)
+struct error *match_visit(struct event_cursor *cursor, const struct match_rules *rules,
+			  struct visit *visit)
 {
-	const struct kernel_event *anchor = find_anchor(ties, rules, visit);
+	const struct kernel_event *anchor = find_anchor(cursor, rules, visit);
 
 	if (visit->kind == VISIT_UNSEEN)
-		ties->in_step = false;
+		cursor->in_step = false;
 	else if (rules->has_syscalls ? visit->kind == VISIT_SYSCALL : anchor != NULL)
-		ties->in_step = anchor;
+		cursor->in_step = anchor;
 	if (anchor)
-		TRY(deliver_anchor(ties, rules, anchor, visit));
+		TRY(deliver_anchor(cursor, rules, anchor, visit));
 	if (has_times(rules, visit))
-		TRY(deliver_by_time(ties, rules, visit));
-	ties->previous = *visit;
+		TRY(deliver_by_time(cursor, rules, visit));
+	cursor->previous = *visit;
 	return NULL;
 }
 
-struct error *tie_none_before(struct ties *ties, const struct tie_rules *rules, uint64_t time)
+struct error *deliver_unmatched(struct event_cursor *cursor, const struct match_rules *rules,
+				uint64_t time)
 {
-	while (ties->next < ties->end && ties->next->time < time)
-		TRY(deliver_next(ties, rules, NULL));
+	while (cursor->next < cursor->end && cursor->next->time < time)
+		TRY(deliver_next(cursor, rules, NULL));
 	return NULL;
 }
 
-bool tie_is_due(const struct ties *ties, uint64_t time)
+bool event_is_due(const struct event_cursor *cursor, uint64_t time)
 {
-	return ties->next < ties->end && time != UNKNOWN_TIME && time_of(ties->next) <= time;
+	return cursor->next < cursor->end && time != UNKNOWN_TIME && time_of(cursor->next) <= time;
 }

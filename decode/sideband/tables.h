@@ -1,0 +1,61 @@
+/* How the sideband is kept. Only this folder may look. */
+#pragma once
+
+#include "common/array.h"
+#include "common/error.h"
+#include "common/map.h"
+#include "decode/sideband/records.h"
+
+struct thread_name {
+	uint64_t time;
+	const char *name;
+};
+
+struct run_list {
+	ARRAY(const struct run *); /* in order */
+};
+
+struct thread_history {
+	ARRAY(struct thread_name) names;
+	ARRAY(uint64_t) execs;
+	struct run_list runs;
+};
+
+/* The lives of one thread ID, oldest first. */
+struct lives {
+	ARRAY(struct thread *) threads;
+};
+
+struct pause {
+	struct time_span span;
+	uint64_t earlier; /* the length of those before it */
+};
+
+/* What a sample lacks until the threads are known. */
+struct sample_key {
+	uint64_t time;
+	struct task_id task;
+	uint32_t sample, event;
+};
+
+struct sideband {
+	ARRAY(struct thread *) threads; /* by index */
+	struct map lives;               /* tid -> struct lives */
+	ARRAY(struct mapping_record) mappings;
+	ARRAY(struct run) runs;      /* by start */
+	ARRAY(struct run_list) cpus; /* by CPU */
+	ARRAY(struct event) events;
+	ARRAY(struct sample) samples;
+	ARRAY(struct pause) pauses;
+	uint64_t lost_records;
+	bool has_switches, cpu_wide_switches, tells_preemption;
+
+	/* Until the replay. */
+	ARRAY(struct task_record) records;
+	ARRAY(struct mapping_record) unsorted_mappings;
+	ARRAY(struct sample_key) sample_keys;
+	ARRAY(struct target_task) targets;
+};
+
+/* The part of the replay that makes runs, from sorted records whose threads are set. */
+MUST_CHECK struct error *sideband_make_runs(struct sideband *sideband, struct time_span whole);
