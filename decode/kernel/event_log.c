@@ -3,6 +3,7 @@
 
 #include <linux/perf_event.h>
 
+#include "decode/kernel/sleeps.h"
 #include "decode/kernel/syscalls.h"
 
 /* How far back among a thread's events the start of a tracepoint's end is looked for. */
@@ -30,19 +31,11 @@ struct builder {
 	bool has_exits;
 };
 
-struct error *event_log_add(struct event_log *log, const struct thread *thread,
-			    const struct kernel_event *event)
+static struct error *add_event(struct event_log *log, const struct thread *thread,
+			       const struct kernel_event *event)
 {
 	TRY_ALLOC(array_push(&log->threads.items[thread->index].events, *event));
 	return NULL;
-}
-
-void event_log_end_event(const struct event_log *log, const struct thread *thread,
-			 struct kernel_event *event, uint64_t end_time)
-{
-	event->end_time = MAX(end_time, event->time);
-	if (log->recording->has_times)
-		event->duration = unpaused(log->recording->sideband, thread, event->time, end_time);
 }
 
 static struct kernel_event event_of(const struct sample *sample, enum kernel_event_kind kind,
@@ -141,7 +134,7 @@ static struct error *add_syscall(struct builder *builder, const struct sample *s
 	if (arguments && size == SYSCALL_ARGUMENT_COUNT * sizeof(uint64_t))
 		event.syscall.arguments = arguments;
 	carry_on(log, sample->thread, last_syscall(builder, sample->thread), &event);
-	TRY(event_log_add(log, sample->thread, &event));
+	TRY(add_event(log, sample->thread, &event));
 	builder->last_syscalls.items[sample->thread->index] =
 		log->threads.items[sample->thread->index].events.count;
 	return NULL;
@@ -164,7 +157,7 @@ static void end_syscall(struct builder *builder, const struct sample *sample,
 
 	event->syscall.returned = true;
 	event->syscall.result = result;
-	event_log_end_event(builder->log, sample->thread, event, sample->time);
+	kernel_event_end(event, builder->log->recording, sample->thread, sample->time);
 	if (carried != UNKNOWN_TIME)
 		event->duration += carried;
 }
@@ -195,7 +188,7 @@ static struct error *add_fault(struct event_log *log, const struct sample *sampl
 	event.fault.kind = kind;
 	event.fault.address =
 		sample->event->sample_type & PERF_SAMPLE_ADDR ? sample->address : UINT64_MAX;
-	return event_log_add(log, sample->thread, &event);
+	return add_event(log, sample->thread, &event);
 }
 
 /* Returns whether it found the start that `sample` ends. */
@@ -210,7 +203,7 @@ static bool end_tracepoint(struct event_log *log, const struct thread *thread,
 		if (event->kind == KERNEL_EVENT_TRACEPOINT && event->tracepoint.format == start &&
 		    event->end_time == event->time && event->duration == UNKNOWN_TIME &&
 		    (thread != &log->idle || event->cpu == sample->cpu)) {
-			event_log_end_event(log, thread, event, sample->time);
+			kernel_event_end(event, log->recording, thread, sample->time);
 			return true;
 		}
 	}
@@ -225,7 +218,7 @@ static struct error *add_tracepoint(struct event_log *log, const struct thread *
 	event.tracepoint.format = format;
 	event.tracepoint.is_end =
 		format->start && end_tracepoint(log, thread, sample, format->start);
-	return event_log_add(log, thread, &event);
+	return add_event(log, thread, &event);
 }
 
 static struct error *add_sample(struct builder *builder, const struct sample *sample)
@@ -283,7 +276,7 @@ static struct error *add_forks(struct event_log *log)
 		};
 
 		if (child->parent && child->start)
-			TRY(event_log_add(log, child->parent, &event));
+			TRY(add_event(log, child->parent, &event));
 	}
 	log->has[KERNEL_EVENT_FORK] = true;
 	return NULL;
@@ -315,7 +308,9 @@ struct error *event_log_build(struct event_log *log, const struct recording *rec
 	array_free(&builder.sources);
 	array_free(&builder.last_syscalls);
 	TRY(error);
-	TRY(event_log_add_sleeps(log));
+	log->has[KERNEL_EVENT_SLEEP] =
+		recording->has_times && sideband_counts(recording->sideband).runs;
+	TRY(add_sleeps(recording, log->threads.items));
 	TRY(add_forks(log));
 	array_for_each (thread, &log->threads)
 		array_sort(&thread->events, by_time);

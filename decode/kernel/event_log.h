@@ -4,11 +4,6 @@
 #include "decode/kernel/kernel_event.h"
 #include "decode/kernel/tracepoints.h"
 
-/* By time. */
-struct thread_log {
-	ARRAY(struct kernel_event) events;
-};
-
 struct event_log {
 	const struct recording *recording;
 	struct tracepoints tracepoints;
@@ -25,15 +20,3 @@ MUST_CHECK struct error *event_log_build(struct event_log *log, const struct rec
 const struct thread_log *event_log_of(const struct event_log *log, const struct thread *thread);
 
 void event_log_free(struct event_log *log);
-
-/* For the parts of the build. */
-
-MUST_CHECK struct error *event_log_add(struct event_log *log, const struct thread *thread,
-				       const struct kernel_event *event);
-
-/* Gives `event` its end and its duration. */
-void event_log_end_event(const struct event_log *log, const struct thread *thread,
-			 struct kernel_event *event, uint64_t end_time);
-
-/* Adds the sleeps, after all samples and before the events are sorted. */
-MUST_CHECK struct error *event_log_add_sleeps(struct event_log *log);

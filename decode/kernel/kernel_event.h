@@ -62,3 +62,16 @@ struct kernel_event {
 		const struct thread *child;
 	};
 };
+
+struct thread_log {
+	ARRAY(struct kernel_event) events; /* by time */
+};
+
+/* Gives an event of `thread` its end and its duration. */
+static inline void kernel_event_end(struct kernel_event *event, const struct recording *recording,
+				    const struct thread *thread, uint64_t end_time)
+{
+	event->end_time = MAX(end_time, event->time);
+	if (recording->has_times)
+		event->duration = unpaused(recording->sideband, thread, event->time, end_time);
+}

@@ -1,6 +1,8 @@
 /* Makes the sleeps from the switch records, and adds what the scheduler's tracepoints tell. */
+#include "decode/kernel/sleeps.h"
+
 #include "common/partition.h"
-#include "decode/kernel/event_log.h"
+#include "decode/kernel/tracepoints.h"
 
 /* sched_switch's prev_state: a preempted task has none of these, whatever the kernel's version. */
 #define STATES_NOT_RUNNABLE 0xff
@@ -44,12 +46,11 @@ static enum sleep_kind kind_of(const struct sideband *sideband, const struct run
 	return SLEEP_UNTOLD;
 }
 
-static struct error *add_sleeps_of(struct event_log *log, const struct thread *thread)
+static struct error *add_sleeps_of(const struct recording *recording, const struct thread *thread,
+				   struct thread_log *own)
 {
 	static const char *const names[] = { "off-cpu", "blocked", "preempted" };
-	const struct recording *recording = log->recording;
 	const struct sideband *sideband = recording->sideband;
-	const struct thread_log *own = &log->threads.items[thread->index];
 	size_t sampled = own->events.count, next = 0;
 
 	for_each_nth (run, thread_nth_run, thread) {
@@ -65,23 +66,21 @@ static struct error *add_sleeps_of(struct event_log *log, const struct thread *t
 
 		if (sched_switch) {
 			sleep.sample = sched_switch->sample;
-			event_log_end_event(log, thread, sched_switch, end);
+			kernel_event_end(sched_switch, recording, thread, end);
 		}
 		sleep.sleep.kind = kind_of(sideband, run, sched_switch);
 		sleep.sleep.unfinished = is_last;
 		sleep.name = names[sleep.sleep.kind];
-		event_log_end_event(log, thread, &sleep, end);
-		if (!is_paused(log->recording->sideband, thread, sleep.time))
-			TRY(event_log_add(log, thread, &sleep));
+		kernel_event_end(&sleep, recording, thread, end);
+		if (!is_paused(recording->sideband, thread, sleep.time))
+			TRY_ALLOC(array_push(&own->events, sleep));
 	}
 	return NULL;
 }
 
-/* The sleep of `thread` that ends first after `time`. Its sleeps are the last of its events. */
-static struct kernel_event *sleep_ended_after(const struct event_log *log,
-					      const struct thread *thread, uint64_t time)
+/* The thread's sleep that ends first after `time`. Its sleeps are the last of its events. */
+static struct kernel_event *sleep_ended_after(const struct thread_log *own, uint64_t time)
 {
-	const struct thread_log *own = &log->threads.items[thread->index];
 	struct kernel_event *events = own->events.items;
 	size_t at =
 		PARTITION_POINT(i, own->events.count,
@@ -90,55 +89,49 @@ static struct kernel_event *sleep_ended_after(const struct event_log *log,
 	return at < own->events.count ? &events[at] : NULL;
 }
 
-static void apply_wakeup(struct event_log *log, const struct thread *waker,
-			 struct kernel_event *wakeup)
+/* `waker` is NULL for the idle task. */
+static void apply_wakeup(const struct recording *recording, struct thread_log *logs,
+			 const struct thread *waker, struct kernel_event *wakeup)
 {
 	int64_t tid, flags = 0;
 
 	if (!read_field(wakeup, "pid", &tid))
 		return;
-	const struct thread *woken = sideband_thread(log->recording->sideband, tid, wakeup->time);
-	struct kernel_event *sleep = woken ? sleep_ended_after(log, woken, wakeup->time) : NULL;
+	const struct thread *woken = sideband_thread(recording->sideband, tid, wakeup->time);
+	struct kernel_event *sleep =
+		woken ? sleep_ended_after(&logs[woken->index], wakeup->time) : NULL;
 
 	if (!sleep || sleep->time > wakeup->time || sleep->sleep.kind == SLEEP_PREEMPTED)
 		return;
 	/* The wait for a CPU is the woken thread's, so it is no part of the waker's time. */
-	if (!sleep->sleep.unfinished && log->recording->has_times)
+	if (!sleep->sleep.unfinished && recording->has_times)
 		wakeup->duration =
-			unpaused(log->recording->sideband, woken, wakeup->time, sleep->end_time);
-	if (is_paused(log->recording->sideband, woken, wakeup->time))
+			unpaused(recording->sideband, woken, wakeup->time, sleep->end_time);
+	if (is_paused(recording->sideband, woken, wakeup->time))
 		return;
 	read_field(wakeup, "common_flags", &flags);
-	sleep->sleep.woken_by_interrupt = flags & FLAGS_IN_INTERRUPT || waker->tid == 0;
+	sleep->sleep.woken_by_interrupt = flags & FLAGS_IN_INTERRUPT || !waker;
 	sleep->sleep.waker = sleep->sleep.woken_by_interrupt ? NULL : waker;
 }
 
-static void apply_wakeups_by(struct event_log *log, const struct thread *waker, const char *name)
+static void apply_wakeups(const struct recording *recording, struct thread_log *logs,
+			  const char *name)
 {
-	array_for_each (event, &log->threads.items[waker->index].events)
-		if (is_tracepoint(event, name))
-			apply_wakeup(log, waker, event);
+	for (size_t i = 0; i <= sideband_counts(recording->sideband).threads; i++)
+		array_for_each (event, &logs[i].events)
+			if (is_tracepoint(event, name))
+				apply_wakeup(recording, logs,
+					     sideband_nth_thread(recording->sideband, i), event);
 }
 
-static void apply_wakeups(struct event_log *log, const char *name)
+struct error *add_sleeps(const struct recording *recording, struct thread_log *logs)
 {
-	for_each_nth (waker, sideband_nth_thread, log->recording->sideband)
-		apply_wakeups_by(log, waker, name);
-	apply_wakeups_by(log, &log->idle, name);
-}
-
-struct error *event_log_add_sleeps(struct event_log *log)
-{
-	const struct recording *recording = log->recording;
-
-	log->has[KERNEL_EVENT_SLEEP] =
-		recording->has_times && sideband_counts(recording->sideband).runs;
 	/* Kernel threads sleep nearly always, and where is known only if the kernel was traced. */
 	for_each_nth (thread, sideband_nth_thread, recording->sideband)
 		if (thread->is_user || recording->traces_kernel)
-			TRY(add_sleeps_of(log, thread));
+			TRY(add_sleeps_of(recording, thread, &logs[thread->index]));
 	/* sched_wakeup may fire on the woken thread's CPU. sched_waking is the waker's own. */
-	apply_wakeups(log, "sched:sched_wakeup");
-	apply_wakeups(log, "sched:sched_waking");
+	apply_wakeups(recording, logs, "sched:sched_wakeup");
+	apply_wakeups(recording, logs, "sched:sched_waking");
 	return NULL;
 }
