@@ -18,9 +18,9 @@ struct cstrace {
 	struct notes notes;
 	bool is_over;
 
-	const struct walk_event *moment; /* the current item's, or NULL */
-	size_t next_range;               /* of its ranges */
-	const struct mapping *mapping;   /* of the current range, or NULL */
+	const struct walk_event *event; /* the current item's, or NULL */
+	size_t next_range;              /* of its ranges */
+	const struct mapping *mapping;  /* of the current range, or NULL */
 	struct cstrace_item item;
 	struct stack_path path;
 	ARRAY(const char *) names;
@@ -132,7 +132,7 @@ void cstrace_close(struct cstrace *trace)
 
 static void describe_range(struct cstrace *trace, struct cstrace_item *item)
 {
-	struct range range = trace->moment->item.ranges.items[trace->next_range++];
+	struct range range = trace->event->item.ranges.items[trace->next_range++];
 	const struct block *block = &flow_blocks(trace->flow)[range_block(range)];
 
 	trace->mapping = code_tables(trace->code).mappings[range.mapping];
@@ -173,35 +173,35 @@ static void describe_event(const struct kernel_event *event, struct cstrace_item
 		item->address = event->fault.address;
 }
 
-/* Leaves the item's kind 0 for a moment that has no public form. */
+/* Leaves the item's kind 0 for an event that has no public form. */
 static void describe(struct cstrace *trace)
 {
-	const struct walk_event *moment = trace->moment;
+	const struct walk_event *event = trace->event;
 	struct cstrace_item *item = &trace->item;
 
 	trace->mapping = NULL;
 	*item = (struct cstrace_item){
-		.cpu = moment->cpu,
-		.pid = moment->thread->pid,
-		.tid = moment->thread->tid,
-		.thread_name = thread_name_at(moment->thread, moment->time),
-		.time = moment->time,
+		.cpu = event->cpu,
+		.pid = event->thread->pid,
+		.tid = event->thread->tid,
+		.thread_name = thread_name_at(event->thread, event->time),
+		.time = event->time,
 		.duration = CSTRACE_UNKNOWN,
 		.address = CSTRACE_UNKNOWN,
 		.end = CSTRACE_UNKNOWN,
 	};
-	if (moment->kind == WALK_RANGES) {
+	if (event->kind == WALK_RANGES) {
 		describe_range(trace, item);
-	} else if (moment->kind == WALK_ITEM) {
-		describe_flow_item(&moment->item, item);
-	} else if (moment->kind == WALK_KERNEL) {
-		describe_event(moment->event, item);
+	} else if (event->kind == WALK_ITEM) {
+		describe_flow_item(&event->item, item);
+	} else if (event->kind == WALK_KERNEL) {
+		describe_event(event->event, item);
 	} else {
-		item->kind = moment->kind == WALK_ENTER ? CSTRACE_ENTER : CSTRACE_EXIT;
-		item->name = moment->frame.function->name;
-		if (moment->kind == WALK_EXIT) {
-			item->duration = moment->frame.duration;
-			item->instructions = moment->frame.instructions;
+		item->kind = event->kind == WALK_ENTER ? CSTRACE_ENTER : CSTRACE_EXIT;
+		item->name = event->frame.function->name;
+		if (event->kind == WALK_EXIT) {
+			item->duration = event->frame.duration;
+			item->instructions = event->frame.instructions;
 		}
 	}
 }
@@ -219,8 +219,8 @@ static struct error *finish(struct cstrace *trace)
 
 static bool has_more_ranges(const struct cstrace *trace)
 {
-	return trace->moment && trace->moment->kind == WALK_RANGES &&
-	       trace->next_range < trace->moment->item.ranges.count;
+	return trace->event && trace->event->kind == WALK_RANGES &&
+	       trace->next_range < trace->event->item.ranges.count;
 }
 
 static struct error *advance(struct cstrace *trace)
@@ -228,9 +228,9 @@ static struct error *advance(struct cstrace *trace)
 	while (!trace->is_over) {
 		if (!has_more_ranges(trace)) {
 			trace->next_range = 0;
-			trace->moment = NULL;
-			TRY(walk_next(trace->walk, &trace->moment));
-			if (!trace->moment)
+			trace->event = NULL;
+			TRY(walk_next(trace->walk, &trace->event));
+			if (!trace->event)
 				return finish(trace);
 		}
 		describe(trace);
@@ -245,22 +245,22 @@ struct cstrace_error *cstrace_next(struct cstrace *trace, const struct cstrace_i
 	struct error *error = advance(trace);
 
 	if (error)
-		trace->moment = NULL;
+		trace->event = NULL;
 	trace->is_over |= error != NULL;
-	*item = trace->moment ? &trace->item : NULL;
+	*item = trace->event ? &trace->item : NULL;
 	return published(error);
 }
 
 static struct error *require_item(const struct cstrace *trace)
 {
-	return trace->moment ? NULL : error_new("there is no current item: call cstrace_next()");
+	return trace->event ? NULL : error_new("there is no current item: call cstrace_next()");
 }
 
 static struct error *name_frames(struct cstrace *trace)
 {
 	trace->names.count = 0;
 	TRY(require_item(trace));
-	TRY(call_tree_path(walk_tree(trace->walk), trace->moment->stack, &trace->path));
+	TRY(call_tree_path(walk_tree(trace->walk), trace->event->stack, &trace->path));
 	for (size_t i = 1; i < trace->path.count; i++) /* the first is the thread's name */
 		TRY_ALLOC(array_push(&trace->names, trace->path.items[i]->name));
 	return NULL;
@@ -277,15 +277,15 @@ struct cstrace_error *cstrace_stack(struct cstrace *trace, const char *const **n
 
 static const struct mapping *mapping_at(const struct cstrace *trace, uint64_t address)
 {
-	const struct walk_event *moment = trace->moment;
+	const struct walk_event *event = trace->event;
 	const struct mapping *mapping = trace->mapping;
 	uint64_t until;
 
 	if (mapping && address >= mapping->start && address < mapping->end)
 		return mapping;
-	return space_find(code_space(trace->code, MAX(moment->source, 0), moment->thread,
-				     moment->time, &until),
-			  address);
+	return space_find(
+		code_space(trace->code, MAX(event->source, 0), event->thread, event->time, &until),
+		address);
 }
 
 static struct error *look_up(struct cstrace *trace, uint64_t address,

@@ -48,12 +48,12 @@ static struct error *parse_window(const char *text, void *field)
 }
 
 const struct option_spec general_options[] = {
-	{ "json", 0, OPTION_FLAG, FIELD(json), NULL, "write JSON", NULL },
+	{ "json", 0, OPTION_FLAG, FIELD(job.json), NULL, "write JSON", NULL },
 	{ "strict", 0, OPTION_FLAG, FIELD(strict), NULL,
 	  "exit with status 3 if a gap lost instructions", NULL },
-	{ "jobs", 'j', OPTION_CUSTOM, FIELD(jobs), "N",
+	{ "jobs", 'j', OPTION_CUSTOM, FIELD(job.jobs), "N",
 	  "decode on N threads (default: one for each CPU)", parse_jobs },
-	{ "engine", 0, OPTION_CHOICE, FIELD(engine), "auto|opencsd",
+	{ "engine", 0, OPTION_CHOICE, FIELD(job.engine), "auto|opencsd",
 	  "opencsd turns the fast path off; the result is the same", NULL },
 	{ 0 },
 };
@@ -70,9 +70,10 @@ const struct option_spec code_options[] = {
 const struct option_spec filter_options[] = {
 	{ "pid", 0, OPTION_CUSTOM, FIELD(pid), "PID", "only this process", parse_id },
 	{ "tid", 0, OPTION_CUSTOM, FIELD(tid), "TID", "only this thread", parse_id },
-	{ "all-processes", 0, OPTION_FLAG, FIELD(all_processes), NULL,
+	{ "all-processes", 0, OPTION_FLAG, FIELD(job.filter.all_processes), NULL,
 	  "also the other processes in a recording of one", NULL },
-	{ "cpus", 0, OPTION_CPUS, FIELD(cpus), "LIST", "only these CPUs, such as 0,3-5", NULL },
+	{ "cpus", 0, OPTION_CPUS, FIELD(job.filter.cpus), "LIST", "only these CPUs, such as 0,3-5",
+	  NULL },
 	{ "time", 0, OPTION_CUSTOM, FIELD(window), "START,END",
 	  "only this time, in seconds as decode shows them; +2ms counts from the start of the "
 	  "recording; either may be left out",
@@ -95,14 +96,14 @@ const struct option_spec input_options[] = {
 };
 
 const struct option_spec stack_options[] = {
-	{ "switch-on", 0, OPTION_STRING, FIELD(switch_on), "NAME",
+	{ "switch-on", 0, OPTION_STRING, FIELD(job.switch_on), "NAME",
 	  "only from where a thread meets this function, FUNCTION%return or event", NULL },
-	{ "switch-off", 0, OPTION_STRING, FIELD(switch_off), "NAME",
+	{ "switch-off", 0, OPTION_STRING, FIELD(job.switch_off), "NAME",
 	  "and up to where it meets this one; the same function in both ends at its return", NULL },
-	{ "min-duration", 0, OPTION_DURATION, FIELD(min_duration), "TIME",
+	{ "min-duration", 0, OPTION_DURATION, FIELD(job.min_duration), "TIME",
 	  "only the calls and events that last as long, such as 50us", NULL },
-	{ "no-inline", 0, OPTION_FLAG, FIELD(no_inline), NULL, "no frames for inlined functions",
-	  NULL },
+	{ "no-inline", 0, OPTION_FLAG, FIELD(job.no_inline), NULL,
+	  "no frames for inlined functions", NULL },
 	{ 0 },
 };
 
@@ -121,8 +122,8 @@ struct error *host_options_filter(const struct host_options *options,
 		.pid = options->pid.id,
 		.by_tid = options->tid.given,
 		.tid = options->tid.id,
-		.all_processes = options->all_processes,
-		.cpus = options->cpus,
+		.all_processes = options->job.filter.all_processes,
+		.cpus = options->job.filter.cpus,
 		.start_time = bound_time(options->window.start, recording),
 		.end_time = bound_time(options->window.end, recording),
 	};

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "decode/flow/flow.h"
+#include "decode/output/job.h"
 
 struct chosen_id {
 	bool given;
@@ -21,21 +21,14 @@ struct time_window {
 
 /* Zeroed, it holds the defaults. */
 struct host_options {
-	bool json, strict;
-	int jobs;
-	enum engine engine;
+	struct job_options job; /* its filter is completed by host_options_filter() */
+	bool strict;
 
 	const char *symfs, *vmlinux;
 	struct string_list images;
 
 	struct chosen_id pid, tid;
-	bool all_processes;
-	struct cpu_list cpus;
 	struct time_window window;
-
-	const char *switch_on, *switch_off;
-	uint64_t min_duration;
-	bool no_inline;
 
 	const char *buffer, *protocol, *framing;
 	struct string_list registers;

@@ -11,12 +11,11 @@ static const struct option_group groups[] = {
 static struct error *show_inventory(struct host *host, char **operands)
 {
 	CLEANUP(inventory_free) struct inventory inventory = { 0 };
-	struct flow_filter filter;
+	const struct job *job = &host->job;
 
 	TRY(host_open(host, operands));
-	TRY(host_options_filter(host->options, host->recording, &filter));
-	TRY(inventory_take(host->recording, host->code, &filter, &inventory));
-	if (host->options->json)
+	TRY(inventory_take(job->recording, job->code, &job->options.filter, &inventory));
+	if (job->options.json)
 		inventory_json(&inventory, stdout);
 	else
 		inventory_print(&inventory, stdout);

@@ -6,8 +6,7 @@
 #include "common/text.h"
 #include "decode/kernel/syscalls.h"
 #include "decode/kernel/tracepoints.h"
-#include "decode/output/frames.h"
-#include "decode/output/report/text.h"
+#include "decode/output/format.h"
 
 /* The values are arm64's, whatever the host is. */
 #define ARM64_AT_FDCWD (-100)
@@ -295,23 +294,23 @@ static void json_fields(struct json *json, const struct kernel_event *event)
 }
 
 struct error *json_kernel_event(struct json *json, const struct walk *walk,
-				const struct walk_event *moment)
+				const struct walk_event *event)
 {
-	const struct kernel_event *event = moment->event;
+	const struct kernel_event *kernel = event->event;
 
-	json_string(json, "name", event->name);
-	json_time(json, "duration", event->duration);
-	if (event->kind == KERNEL_EVENT_SYSCALL)
-		json_syscall(json, event);
-	else if (event->kind == KERNEL_EVENT_FAULT && event->fault.address != UINT64_MAX)
-		json_address(json, "address", event->fault.address);
-	else if (event->kind == KERNEL_EVENT_FAULT)
+	json_string(json, "name", kernel->name);
+	json_time(json, "duration", kernel->duration);
+	if (kernel->kind == KERNEL_EVENT_SYSCALL)
+		json_syscall(json, kernel);
+	else if (kernel->kind == KERNEL_EVENT_FAULT && kernel->fault.address != UINT64_MAX)
+		json_address(json, "address", kernel->fault.address);
+	else if (kernel->kind == KERNEL_EVENT_FAULT)
 		json_null(json, "address");
-	else if (event->kind == KERNEL_EVENT_SLEEP)
-		json_waker(json, event->sleep.waker, event->sleep.woken_by_interrupt);
-	else if (event->kind == KERNEL_EVENT_TRACEPOINT)
-		json_fields(json, event);
+	else if (kernel->kind == KERNEL_EVENT_SLEEP)
+		json_waker(json, kernel->sleep.waker, kernel->sleep.woken_by_interrupt);
+	else if (kernel->kind == KERNEL_EVENT_TRACEPOINT)
+		json_fields(json, kernel);
 	else
-		json_other_thread(json, "child", event->child);
-	return json_stack(json, "stack", walk_tree(walk), moment->stack);
+		json_other_thread(json, "child", kernel->child);
+	return json_stack(json, "stack", walk_tree(walk), event->stack);
 }

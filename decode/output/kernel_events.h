@@ -15,7 +15,7 @@ const char *kernel_event_type(const struct kernel_event *event);
  * "type", "cpu", "pid", "tid" and "time".
  */
 MUST_CHECK struct error *json_kernel_event(struct json *json, const struct walk *walk,
-					   const struct walk_event *moment);
+					   const struct walk_event *event);
 
 /* The members "pid", "tid" and "thread". */
 void json_thread(struct json *json, const struct thread *thread);

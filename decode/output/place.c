@@ -67,9 +67,3 @@ void place_json(const struct place *place, struct json *json, const char *prefix
 	strcpy(name, "file");
 	json_string(json, key, place->image ? place->image->name : NULL);
 }
-
-void pad_to(FILE *out, size_t used, size_t width)
-{
-	for (; used < width; used++)
-		putc_unlocked(' ', out);
-}

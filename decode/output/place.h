@@ -23,6 +23,3 @@ void place_print_file(const struct place *place, FILE *out);
 
 /* The members PREFIXsymbol, PREFIXoffset and PREFIXfile. */
 void place_json(const struct place *place, struct json *json, const char *prefix);
-
-/* Writes spaces from column `used` up to `width`. */
-void pad_to(FILE *out, size_t used, size_t width);

@@ -144,11 +144,11 @@ struct error *profile_trees(struct walk *walk, const char *function, struct prof
 	const struct call_tree *tree = walk_tree(walk);
 	CLEANUP(stack_merger_free) struct stack_merger merger = { .source = tree };
 	CLEANUP(free_focus) struct focus focus = { function, .tree = &merger.merged };
-	const struct walk_event *moment;
+	const struct walk_event *event;
 
 	do
-		TRY(walk_next(walk, &moment));
-	while (moment);
+		TRY(walk_next(walk, &event));
+	while (event);
 	for (uint32_t index = 0; index < tree->nodes.count; index++) {
 		const struct node *node = &tree->nodes.items[index];
 

@@ -15,7 +15,7 @@ struct function_profile {
 	uint64_t instructions, time;
 };
 
-/* These walk to the end. The caller frees the arrays, also after an error. */
+/* These walk to the end. The caller frees the result, also after an error. */
 
 MUST_CHECK struct error *profile_functions(struct walk *walk, struct function_profile *profile);
 
@@ -29,3 +29,14 @@ struct profile_trees {
 /* `function` is a name, or NULL for the whole tree. */
 MUST_CHECK struct error *profile_trees(struct walk *walk, const char *function,
 				       struct profile_trees *trees);
+
+static inline void function_profile_free(struct function_profile *profile)
+{
+	array_free(&profile->functions);
+}
+
+static inline void profile_trees_free(struct profile_trees *trees)
+{
+	weighted_stacks_free(&trees->callers);
+	weighted_stacks_free(&trees->callees);
+}

@@ -84,18 +84,17 @@ struct error *weigh_stacks(struct walk *walk, enum weight weight, struct weighte
 	const struct call_tree *tree = walk_tree(walk);
 	CLEANUP(free_event_weights) struct event_weights events = { 0 };
 	CLEANUP(stack_merger_free) struct stack_merger merger = { .source = tree };
-	const struct walk_event *moment;
+	const struct walk_event *event;
 
 	*stacks = (struct weighted_stacks){ 0 };
 	TRY(require_weight(walk, weight));
 	TRY_ALLOC(array_extend(&events.by_node, NO_STACK + 1));
 	do {
-		TRY(walk_next(walk, &moment));
+		TRY(walk_next(walk, &event));
 		TRY_ALLOC(array_extend(&events.by_node, tree->nodes.count));
-		if (moment && moment->kind == WALK_KERNEL)
-			events.by_node.items[moment->stack] +=
-				weight_of_event(moment->event, weight);
-	} while (moment);
+		if (event && event->kind == WALK_KERNEL)
+			events.by_node.items[event->stack] += weight_of_event(event->event, weight);
+	} while (event);
 	for (uint32_t node = 0; node < tree->nodes.count; node++) {
 		struct node sums = { .instructions = events.by_node.items[node] };
 

@@ -27,12 +27,17 @@ struct weighted_stacks {
 	uint64_t total;
 };
 
+static inline void weighted_stacks_free(struct weighted_stacks *stacks)
+{
+	array_free(&stacks->frames);
+}
+
 /* What the walk must want. */
 unsigned weight_wants(enum weight weight);
 
 /*
  * Walks to the end. Fails, and says what to record, if the recording lacks the weight.
- * Free the result with array_free(&stacks->frames); its functions live until walk_close().
+ * The result's functions live until walk_close().
  */
 MUST_CHECK struct error *weigh_stacks(struct walk *walk, enum weight weight,
 				      struct weighted_stacks *stacks);

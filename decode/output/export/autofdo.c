@@ -1,14 +1,15 @@
 /*
+ * Range and branch counts of one binary, in the text form that AutoFDO's tools read.
+ *
  * The format has three lists, each after its length: ranges as "FIRST-LAST:COUNT", single addresses
  * (which only sampling gives), and branches as "FROM->TO:COUNT". Addresses are file offsets, in
  * hex.
  */
-#include "decode/output/export/autofdo.h"
-
 #include <inttypes.h>
 
 #include "common/units.h"
 #include "decode/image/symbols.h"
+#include "decode/output/output.h"
 #include "decode/profile/execution.h"
 #include "elf/file.h"
 
@@ -73,17 +74,18 @@ static struct error *note_unfit(struct code *code, const struct image *image,
 	return NULL;
 }
 
-struct error *write_autofdo(FILE *out, const struct feed *feed, const char *binary,
-			    struct notes *notes)
+/* Without a chosen binary, it takes the busiest that has line information, and says so. */
+static struct error *write_autofdo(struct job *job)
 {
 	AUTO_EXECUTIONS struct executions executions = { 0 };
 	AUTO_CLOSE_ELF struct elf_file elf = { 0 };
+	FILE *out = job->out;
 
-	TRY(executions_count(feed, binary, &executions));
+	TRY(executions_count(&job->feed, job->options.binary, &executions));
 	if (!executions.count)
 		return NULL;
 
-	const struct execution *execution = choose(feed->code, &executions);
+	const struct execution *execution = choose(job->code, &executions);
 
 	if (!execution)
 		return error_hint(
@@ -91,19 +93,28 @@ struct error *write_autofdo(FILE *out, const struct feed *feed, const char *bina
 				  executions.items[0].image->name),
 			"pass the program with --image");
 
-	struct image_file file = image_file(feed->code, execution->image);
+	struct image_file file = image_file(job->code, execution->image);
 
 	TRY(elf_file_open_memory(file.bytes, file.size, execution->image->name, &elf));
 	fprintf(out, "%zu\n", list_ranges(NULL, &elf, execution));
 	list_ranges(out, &elf, execution);
 	fprintf(out, "0\n%zu\n", list_branches(NULL, &elf, execution));
 	list_branches(out, &elf, execution);
-	TRY(note_unfit(feed->code, execution->image, &elf, notes));
+	TRY(note_unfit(job->code, execution->image, &elf, &job->notes));
 	if (executions.count == 1)
 		return NULL;
 	return notes_add(
-		notes,
+		&job->notes,
 		"the profile is of %s (%s instructions), one of %zu binaries that ran; --binary chooses another",
 		execution->image->name, format_count(execution->instructions).text,
 		executions.count);
 }
+
+const struct output autofdo_export = {
+	.name = "autofdo",
+	.help = "range and branch counts, for create_gcov",
+	.takes = TAKES_BINARY,
+	.needs = { STAGE_FLOW },
+	.write = write_autofdo,
+	.usual_name = "profile.txt",
+};

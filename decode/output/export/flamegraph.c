@@ -1,15 +1,15 @@
 /*
- * Draws weighted stacks as SVG, with callers above their callees.
+ * A flame graph, with callers above their callees: one file that shows as a picture anywhere, and
+ * zooms and searches in a browser.
  *
  * Each frame is an inner <svg>, which clips its label, and is placed in percent, so the picture
  * fits any window with no script. Names appear only as escaped text, never in the script.
  */
-#include "decode/output/export/flamegraph.h"
-
 #include <inttypes.h>
 
 #include "common/text.h"
 #include "common/units.h"
+#include "decode/output/output.h"
 
 #define PICTURE_WIDTH 1200 /* as an image; in a browser it takes the window's */
 #define HEADER_HEIGHT 78
@@ -306,16 +306,23 @@ static struct error *put_picture(const struct graph *graph)
 	return NULL;
 }
 
-struct error *write_flamegraph(FILE *out, const struct weighted_stacks *stacks,
-			       const struct summary *summary,
-			       const struct flamegraph_options *options)
+static bool names_web_page(const char *path)
 {
-	struct graph graph = {
-		.out = out, .stacks = stacks, .summary = summary, .weight = options->weight
-	};
+	const char *dot = strrchr(path, '.');
 
+	return dot && (strcasecmp(dot, ".html") == 0 || strcasecmp(dot, ".htm") == 0);
+}
+
+static struct error *write_flamegraph(struct job *job)
+{
+	CLEANUP(weighted_stacks_free) struct weighted_stacks stacks = { 0 };
+	FILE *out = job->out;
+	struct graph graph = { out, &stacks, &job->summary, .weight = job->options.weight };
+
+	TRY(weigh_stacks(job->walk, graph.weight, &stacks));
+	TRY(job_summarise(job));
 	measure(&graph);
-	if (!options->html) {
+	if (!names_web_page(job->options.path)) {
 		fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n", out);
 		return put_picture(&graph);
 	}
@@ -326,3 +333,12 @@ struct error *write_flamegraph(FILE *out, const struct weighted_stacks *stacks,
 	fputs("</body>\n</html>\n", out);
 	return NULL;
 }
+
+const struct output flamegraph_export = {
+	.name = "flamegraph",
+	.help = "an SVG file that zooms and searches; a web page if OUT is *.html",
+	.takes = TAKES_WEIGHT,
+	.needs = { STAGE_WALK, .inlines = true },
+	.write = write_flamegraph,
+	.usual_name = "flame.svg",
+};

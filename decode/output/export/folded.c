@@ -1,9 +1,8 @@
-/* Writes folded stacks. */
-#include "decode/output/export/folded.h"
-
+/* Folded stacks: "thread name;outermost;...;innermost WEIGHT", a line for each stack. */
 #include <inttypes.h>
 
 #include "common/text.h"
+#include "decode/output/output.h"
 
 #define ESCAPE_SIZE sizeof "\\xff"
 
@@ -48,12 +47,25 @@ static struct error *write_lines(FILE *out, const struct weighted_stacks *stacks
 	return NULL;
 }
 
-struct error *write_folded(FILE *out, const struct weighted_stacks *stacks)
+static struct error *write_folded(struct job *job)
 {
+	CLEANUP(weighted_stacks_free) struct weighted_stacks stacks = { 0 };
 	struct line line = { 0 };
-	struct error *error = write_lines(out, stacks, &line);
+
+	TRY(weigh_stacks(job->walk, job->options.weight, &stacks));
+	TRY(job_summarise(job));
+	struct error *error = write_lines(job->out, &stacks, &line);
 
 	array_free(&line.text);
 	array_free(&line.ends);
 	return error;
 }
+
+const struct output folded_export = {
+	.name = "folded",
+	.help = "a line for each call stack, with its weight",
+	.takes = TAKES_WEIGHT,
+	.needs = { STAGE_WALK, .inlines = true },
+	.write = write_folded,
+	.usual_name = "stacks.folded",
+};

@@ -1,10 +1,9 @@
-/* Writes the tracefile format of geninfo(1): a record for each source file of each binary. */
-#include "decode/output/export/lcov.h"
-
+/* Coverage, as a tracefile of geninfo(1): a record for each source file of each binary. */
 #include <inttypes.h>
 
 #include "common/text.h"
 #include "common/units.h"
+#include "decode/output/output.h"
 #include "decode/profile/coverage.h"
 
 struct tally {
@@ -104,17 +103,17 @@ static struct error *note_incomplete(const struct feed *feed, struct notes *note
 	return NULL;
 }
 
-struct error *write_lcov(FILE *out, const struct feed *feed, const char *binary,
-			 struct notes *notes)
+/* Without a chosen binary, it covers all that ran and have line information. */
+static struct error *write_lcov(struct job *job)
 {
 	AUTO_EXECUTIONS struct executions executions = { 0 };
 	const struct image *without_lines = NULL;
 	size_t left_out = 0;
 
-	TRY(executions_count(feed, binary, &executions));
+	TRY(executions_count(&job->feed, job->options.binary, &executions));
 	array_for_each (execution, &executions) {
-		if (image_has_lines(feed->code, execution->image))
-			TRY(write_binary(out, feed->code, execution));
+		if (image_has_lines(job->code, execution->image))
+			TRY(write_binary(job->out, job->code, execution));
 		else if (!left_out++)
 			without_lines = execution->image;
 	}
@@ -123,8 +122,18 @@ struct error *write_lcov(FILE *out, const struct feed *feed, const char *binary,
 					    without_lines->name),
 				  "build it with -g, or pass its debug file with --symfs");
 	if (without_lines)
-		TRY(notes_add(notes, "the coverage leaves out %zu %s with no line information%s %s",
+		TRY(notes_add(&job->notes,
+			      "the coverage leaves out %zu %s with no line information%s %s",
 			      left_out, left_out == 1 ? "binary" : "binaries",
 			      left_out == 1 ? ":" : ", such as", without_lines->name));
-	return executions.count ? note_incomplete(feed, notes) : NULL;
+	return executions.count ? note_incomplete(&job->feed, &job->notes) : NULL;
 }
+
+const struct output lcov_export = {
+	.name = "lcov",
+	.help = "line, function and branch coverage, for genhtml",
+	.takes = TAKES_BINARY,
+	.needs = { STAGE_FLOW },
+	.write = write_lcov,
+	.usual_name = "coverage.info",
+};

@@ -1,10 +1,10 @@
-/* Writes a timeline's slices, and the names of its tracks, as JSON trace events. */
-#include "decode/output/export/perfetto.h"
-
+/* A timeline in the Trace Event format, which Perfetto and Chromium open. */
 #include <inttypes.h>
 
 #include "common/text.h"
+#include "decode/output/export/timeline.h"
 #include "decode/output/kernel_events.h"
+#include "decode/output/output.h"
 
 /* The format has only processes and threads. These IDs are above any that Linux gives (2^22). */
 #define CPUS_PID 5000000
@@ -282,19 +282,20 @@ static struct error *put_slices(struct writer *writer)
 	return NULL;
 }
 
-struct error *write_perfetto(FILE *out, const struct timeline *timeline,
-			     const struct cpu_list *cpus, const struct summary *summary)
+static struct error *write_perfetto(struct job *job)
 {
-	struct writer writer = { .out = out,
-				 .timeline = timeline,
-				 .recording = summary->recording };
-	struct json json = { .out = out };
+	CLEANUP(timeline_free) struct timeline timeline = { 0 };
+	const struct cpu_list *cpus = &job->options.filter.cpus;
+	struct writer writer = { job->out, &timeline, .recording = job->recording };
+	struct json json = { .out = job->out };
 
+	TRY(timeline_gather(job, &timeline));
+	TRY(job_summarise(job));
 	json_begin_object(&json, NULL);
 	json_begin_array(&json, "traceEvents");
-	fputc('\n', out);
+	fputc('\n', job->out);
 	array_for_each (known, &writer.recording->cpus)
-		if (!timeline->counts_instructions &&
+		if (!timeline.counts_instructions &&
 		    (!cpu_list_count(cpus) || cpu_list_has(cpus, known->cpu)))
 			name_cpu(&writer, known->cpu);
 	struct error *error = put_slices(&writer);
@@ -304,9 +305,18 @@ struct error *write_perfetto(FILE *out, const struct timeline *timeline,
 	json_end_array(&json);
 	json_string(&json, "displayTimeUnit", "ns");
 	json_begin_object(&json, "otherData");
-	json_string(&json, "time_unit", timeline->counts_instructions ? "instructions" : "ns");
-	summary_json(summary, &json, "account");
+	json_string(&json, "time_unit", timeline.counts_instructions ? "instructions" : "ns");
+	summary_json(&job->summary, &json, "account");
 	json_end_object(&json);
 	json_end_object(&json);
 	return NULL;
 }
+
+const struct output perfetto_export = {
+	.name = "perfetto",
+	.help = "a timeline of calls, events and CPUs, for the Perfetto UI",
+	.takes = TAKES_SLICE_LIMITS,
+	.needs = { STAGE_WALK, .wants = TIMELINE_WANTS, .inlines = true },
+	.write = write_perfetto,
+	.usual_name = "timeline.json",
+};

@@ -1,10 +1,10 @@
 /*
+ * Unpacks the binaries that a recording holds, into a folder for perf's --symfs.
+ *
  * A file goes to its recorded path if that is free and stays inside the folder. Otherwise it goes
  * to the build-ID cache that perf keeps in a --symfs folder. No link is made, so none can lead
  * outside.
  */
-#include "decode/output/export/symfs.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -12,6 +12,7 @@
 #include "common/file.h"
 #include "common/text.h"
 #include "decode/image/files/paths.h"
+#include "decode/output/output.h"
 
 #define COPY_SIZE (256 * KIB)
 #define MAX_DEPTH 64
@@ -104,13 +105,15 @@ static struct error *write_file(int folder, const struct recording *recording,
 			 recorded);
 }
 
-struct error *write_symfs(const char *path, const struct recording *recording, struct notes *notes)
+static struct error *write_symfs(struct job *job)
 {
-	AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	const struct recording *recording = job->recording;
+	struct notes *notes = &job->notes;
+	AUTO_CLOSE int folder = open(job->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	bool has_any = false;
 
 	if (folder < 0)
-		return error_errno("cannot open %s", path);
+		return error_errno("cannot open %s", job->folder);
 	array_for_each (file, &recording->code) {
 		if (file->kind == CODE_KERNEL_TEXT)
 			TRY(notes_add(notes, "the kernel's code is left out: it is no ELF file"));
@@ -129,3 +132,12 @@ struct error *write_symfs(const char *path, const struct recording *recording, s
 		error_new("%s holds no binaries", recording->path),
 		"only cstrace record stores them; for a recording by perf, use perf archive");
 }
+
+const struct output symfs_export = {
+	.name = "symfs",
+	.help = "a folder of the binaries in the recording, for perf --symfs",
+	.needs = { STAGE_RECORDING },
+	.write = write_symfs,
+	.usual_name = "symfs",
+	.is_folder = true,
+};

@@ -2,8 +2,8 @@
 #include "decode/output/export/timeline.h"
 
 #include "common/units.h"
-#include "decode/output/summary.h"
 
+#define DEFAULT_MAX_SLICES 500000
 #define MAX_EVENT_NESTING 4 /* a sleep in a system call in a gap */
 
 struct open_call {
@@ -23,11 +23,12 @@ struct track {
 
 struct gatherer {
 	const struct feed *feed;
-	const struct timeline_options *options;
+	const struct job_options *options;
 	struct timeline *timeline;
 	ARRAY(struct track) tracks; /* by thread index */
 	ARRAY(struct slice) stays;  /* by CPU: who was last seen there, if the sideband is silent */
 	uint64_t order;
+	uint64_t max_slices; /* of each list: past it, the longest are kept */
 };
 
 /* An outer slice always outranks those inside it, so no call is kept without its caller. */
@@ -56,11 +57,11 @@ static struct error *offer(struct gatherer *gatherer, enum slice_list which,
 {
 	struct slices *list = &gatherer->timeline->lists[which];
 
-	if (++list->offered <= gatherer->options->max_slices) {
+	if (++list->offered <= gatherer->max_slices) {
 		TRY_ALLOC(array_push(&list->kept, *slice));
 		return NULL;
 	}
-	if (list->offered == gatherer->options->max_slices + 1)
+	if (list->offered == gatherer->max_slices + 1)
 		for (size_t at = list->kept.count / 2; at-- > 0;)
 			sift_down(list, at, list->kept.items[at]);
 	if (ranks_below(&list->kept.items[0], slice))
@@ -68,11 +69,11 @@ static struct error *offer(struct gatherer *gatherer, enum slice_list which,
 	return NULL;
 }
 
-static uint64_t time_of(const struct gatherer *gatherer, const struct walk_event *moment)
+static uint64_t time_of(const struct gatherer *gatherer, const struct walk_event *event)
 {
 	if (gatherer->timeline->counts_instructions)
-		return moment->instructions;
-	return moment->time == UNKNOWN_TIME ? gatherer->feed->recording->start : moment->time;
+		return event->instructions;
+	return event->time == UNKNOWN_TIME ? gatherer->feed->recording->start : event->time;
 }
 
 /* A call or a return comes after the events before it have ended. */
@@ -85,31 +86,31 @@ static uint64_t pass_events(struct track *track, uint64_t time)
 }
 
 static struct error *enter(struct gatherer *gatherer, struct track *track,
-			   const struct walk_event *moment)
+			   const struct walk_event *event)
 {
-	uint64_t start = pass_events(track, time_of(gatherer, moment));
+	uint64_t start = pass_events(track, time_of(gatherer, event));
 
 	TRY_ALLOC(array_push(&track->calls, (struct open_call){ start, gatherer->order++ }));
 	return NULL;
 }
 
 static struct error *leave(struct gatherer *gatherer, struct track *track,
-			   const struct walk_event *moment)
+			   const struct walk_event *event)
 {
-	const struct timeline_options *options = gatherer->options;
+	const struct job_options *options = gatherer->options;
 	const struct open_call *call = &track->calls.items[--track->calls.count];
 	const struct slice slice = {
 		.kind = SLICE_CALL,
 		.start = call->start,
-		.duration = pass_events(track, time_of(gatherer, moment)) - call->start,
+		.duration = pass_events(track, time_of(gatherer, event)) - call->start,
 		.order = call->order,
-		.thread = moment->thread,
-		.function = moment->frame.function,
-		.instructions = moment->frame.instructions,
+		.thread = event->thread,
+		.function = event->frame.function,
+		.instructions = event->frame.instructions,
 	};
 
 	if (slice.duration < options->min_duration ||
-	    (options->max_depth && track->calls.count >= options->max_depth))
+	    (options->max_depth && track->calls.count >= (size_t)options->max_depth))
 		return NULL;
 	return offer(gatherer, LIST_CALLS, &slice);
 }
@@ -131,36 +132,37 @@ static void nest_event(struct track *track, struct slice *slice)
 }
 
 static struct error *add_event(struct gatherer *gatherer, struct track *track,
-			       const struct walk_event *moment)
+			       const struct walk_event *event)
 {
-	const struct kernel_event *event = moment->event;
+	const struct kernel_event *kernel = event->event;
 	struct slice slice = {
 		.kind = SLICE_EVENT,
-		.start = time_of(gatherer, moment),
+		.start = time_of(gatherer, event),
 		.order = gatherer->order++,
-		.thread = moment->thread,
-		.event = event,
+		.thread = event->thread,
+		.event = kernel,
 	};
 	/* The calls of a traced kernel fill a system call's time, which leaves room for a mark. */
 	bool is_filled =
-		gatherer->feed->recording->traces_kernel && event->kind != KERNEL_EVENT_SLEEP;
+		gatherer->feed->recording->traces_kernel && kernel->kind != KERNEL_EVENT_SLEEP;
 
-	if (!gatherer->timeline->counts_instructions && !is_filled && event->time != UNKNOWN_TIME) {
-		slice.start = event->time;
-		slice.duration = event->end_time - event->time;
+	if (!gatherer->timeline->counts_instructions && !is_filled &&
+	    kernel->time != UNKNOWN_TIME) {
+		slice.start = kernel->time;
+		slice.duration = kernel->end_time - kernel->time;
 	}
 	nest_event(track, &slice);
 	return offer(gatherer, LIST_EVENTS, &slice);
 }
 
 static struct error *add_item(struct gatherer *gatherer, struct track *track,
-			      const struct walk_event *moment)
+			      const struct walk_event *event)
 {
-	const struct item *item = &moment->item;
+	const struct item *item = &event->item;
 	struct slice slice = {
-		.start = time_of(gatherer, moment),
+		.start = time_of(gatherer, event),
 		.order = gatherer->order++,
-		.thread = moment->thread,
+		.thread = event->thread,
 		.cpu = item->cpu,
 	};
 
@@ -189,18 +191,18 @@ static struct error *end_stay(struct gatherer *gatherer, const struct slice *sta
 }
 
 /* Without switch records, a thread is taken to stay on a CPU from first to last seen there. */
-static struct error *note_stay(struct gatherer *gatherer, const struct walk_event *moment)
+static struct error *note_stay(struct gatherer *gatherer, const struct walk_event *event)
 {
-	TRY_ALLOC(array_extend(&gatherer->stays, (size_t)moment->cpu + 1));
-	struct slice *stay = &gatherer->stays.items[moment->cpu];
-	uint64_t time = MAX(moment->time, stay->start + stay->duration);
+	TRY_ALLOC(array_extend(&gatherer->stays, (size_t)event->cpu + 1));
+	struct slice *stay = &gatherer->stays.items[event->cpu];
+	uint64_t time = MAX(event->time, stay->start + stay->duration);
 
-	if (stay->thread == moment->thread) {
+	if (stay->thread == event->thread) {
 		stay->duration = time - stay->start;
 		return NULL;
 	}
 	array_for_each (other, &gatherer->stays) {
-		if (other == stay || other->thread == moment->thread) {
+		if (other == stay || other->thread == event->thread) {
 			TRY(end_stay(gatherer, other));
 			other->thread = NULL;
 		}
@@ -208,29 +210,29 @@ static struct error *note_stay(struct gatherer *gatherer, const struct walk_even
 	*stay = (struct slice){ .kind = SLICE_RUN,
 				.start = time,
 				.order = gatherer->order++,
-				.thread = moment->thread,
-				.cpu = moment->cpu };
+				.thread = event->thread,
+				.cpu = event->cpu };
 	return NULL;
 }
 
-static struct error *add_moment(struct gatherer *gatherer, const struct walk_event *moment)
+static struct error *add_walk_event(struct gatherer *gatherer, const struct walk_event *event)
 {
-	TRY_ALLOC(array_extend(&gatherer->tracks, (size_t)moment->thread->index + 1));
-	struct track *track = &gatherer->tracks.items[moment->thread->index];
+	TRY_ALLOC(array_extend(&gatherer->tracks, (size_t)event->thread->index + 1));
+	struct track *track = &gatherer->tracks.items[event->thread->index];
 
 	if (!sideband_counts(gatherer->feed->recording->sideband).runs &&
-	    moment->time != UNKNOWN_TIME && !gatherer->timeline->counts_instructions &&
-	    moment->cpu >= 0 && moment->cpu < MAX_CPUS)
-		TRY(note_stay(gatherer, moment));
-	switch (moment->kind) {
+	    event->time != UNKNOWN_TIME && !gatherer->timeline->counts_instructions &&
+	    event->cpu >= 0 && event->cpu < MAX_CPUS)
+		TRY(note_stay(gatherer, event));
+	switch (event->kind) {
 	case WALK_ENTER:
-		return enter(gatherer, track, moment);
+		return enter(gatherer, track, event);
 	case WALK_EXIT:
-		return leave(gatherer, track, moment);
+		return leave(gatherer, track, event);
 	case WALK_KERNEL:
-		return add_event(gatherer, track, moment);
+		return add_event(gatherer, track, event);
 	case WALK_ITEM:
-		return add_item(gatherer, track, moment);
+		return add_item(gatherer, track, event);
 	default:
 		return NULL;
 	}
@@ -265,12 +267,12 @@ static struct error *add_runs(struct gatherer *gatherer)
 static struct error *walk_all(struct gatherer *gatherer, struct walk *walk)
 {
 	for (;;) {
-		const struct walk_event *moment;
+		const struct walk_event *event;
 
-		TRY(walk_next(walk, &moment));
-		if (!moment)
+		TRY(walk_next(walk, &event));
+		if (!event)
 			return gatherer->timeline->counts_instructions ? NULL : add_runs(gatherer);
-		TRY(add_moment(gatherer, moment));
+		TRY(add_walk_event(gatherer, event));
 	}
 }
 
@@ -300,15 +302,15 @@ static struct error *finish_list(struct timeline *timeline, enum slice_list whic
 			 counts ? " instructions" : "", counts ? "--switch-on" : "--time or --tid");
 }
 
-struct error *timeline_gather(const struct feed *feed, struct walk *walk,
-			      const struct timeline_options *options, struct timeline *timeline,
-			      struct notes *notes)
+struct error *timeline_gather(struct job *job, struct timeline *timeline)
 {
-	struct gatherer gatherer = { .feed = feed, .options = options, .timeline = timeline };
+	struct gatherer gatherer = { &job->feed, &job->options, timeline,
+				     .max_slices = job->options.max_slices ?: DEFAULT_MAX_SLICES };
+	struct notes *notes = &job->notes;
 
 	*timeline = (struct timeline){ .counts_instructions =
-					       !clock_tells_time(flow_clock(feed->flow)) };
-	struct error *error = walk_all(&gatherer, walk);
+					       !clock_tells_time(flow_clock(job->feed.flow)) };
+	struct error *error = walk_all(&gatherer, job->walk);
 
 	array_for_each (track, &gatherer.tracks)
 		array_free(&track->calls);

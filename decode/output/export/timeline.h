@@ -1,17 +1,9 @@
 /* The run as slices of time: each thread's calls, events and gaps, and who ran on each CPU. */
 #pragma once
 
-#include "decode/walk/walk.h"
+#include "decode/output/job.h"
 
 #define TIMELINE_WANTS (WANT_CALLS | WANT_ITEMS | WANT_KERNEL)
-#define DEFAULT_MAX_SLICES 500000
-
-struct timeline_options {
-	uint64_t max_slices;   /* of each list below: past it, the longest are kept */
-	uint32_t max_depth;    /* of calls; 0: any */
-	uint64_t min_duration; /* of calls */
-	struct flow_filter filter;
-};
 
 enum slice_kind {
 	SLICE_CALL,
@@ -62,11 +54,9 @@ struct timeline {
 };
 
 /*
- * Walks to the end, and tells in `notes` what it left out. The walk must want TIMELINE_WANTS, and
- * outlive the timeline. Call timeline_free() whether this fails or not.
+ * Walks to the end, and notes what it left out. The walk must want TIMELINE_WANTS, and outlive the
+ * timeline. Call timeline_free() whether this fails or not.
  */
-MUST_CHECK struct error *timeline_gather(const struct feed *feed, struct walk *walk,
-					 const struct timeline_options *options,
-					 struct timeline *timeline, struct notes *notes);
+MUST_CHECK struct error *timeline_gather(struct job *job, struct timeline *timeline);
 
 void timeline_free(struct timeline *timeline);

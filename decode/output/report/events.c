@@ -1,11 +1,11 @@
-/* The sleep, syscalls, faults and tracepoints reports, as text: by thread, event and stack. */
-#include "decode/output/report/events.h"
+/* The sleep, syscalls, faults and tracepoints reports: by thread, event and stack. */
+#include <limits.h>
 
 #include "common/text.h"
 #include "decode/kernel/syscalls.h"
-#include "decode/output/frames.h"
-#include "decode/output/place.h"
-#include "decode/output/report/text.h"
+#include "decode/output/kernel_events.h"
+#include "decode/output/report/report.h"
+#include "decode/profile/event_sums.h"
 
 #define NAME_INDENT 2
 #define STACK_INDENT 4
@@ -79,7 +79,12 @@ static void print_stats(const struct table *table, size_t used, const struct eve
 	putc('\n', out);
 }
 
-struct event_label event_label(const struct event_sum *row, enum kernel_event_kind kind)
+struct event_label {
+	char text[PATH_MAX];
+};
+
+/* What a row of a report of that `kind` is called: "mmap", "syscalls:sys_enter_mmap", a path. */
+static struct event_label event_label(const struct event_sum *row, enum kernel_event_kind kind)
 {
 	const char *prefix = kind == KERNEL_EVENT_TRACEPOINT ? "syscalls:sys_enter_" : "";
 	struct event_label label;
@@ -265,13 +270,140 @@ static struct error *print_table(struct table *table)
 	return NULL;
 }
 
-struct error *report_events(const struct report *report, struct event_sums *sums)
+static void json_count_if(struct json *json, const char *key, bool is_known, uint64_t count)
 {
-	struct table table = { report, .sums = sums };
+	if (is_known)
+		json_uint(json, key, count);
+	else
+		json_null(json, key);
+}
 
-	event_sums_keep(sums, rows_shown(report, sums->rows.count));
-	struct error *error = report->json ? json_event_sums(report, sums) : print_table(&table);
+static void json_times(struct json *json, const struct event_stats *stats)
+{
+	json_count_if(json, "total", stats->timed, stats->time);
+	json_count_if(json, "average", stats->timed, stats->time / MAX(stats->timed, 1));
+	json_count_if(json, "min", stats->timed, stats->shortest);
+	json_count_if(json, "max", stats->timed, stats->longest);
+}
+
+static struct error *json_fault(struct json *json, const struct event_sums *sums,
+				const struct event_sum *row)
+{
+	bool is_told = row->stats.minor + row->stats.major == row->stats.count;
+
+	json_count_if(json, "minor", is_told, row->stats.minor);
+	json_count_if(json, "major", is_told, row->stats.major);
+	json_begin_object(json, "mapping");
+	json_string(json, "name", row->name);
+	json_count_if(json, "size", row->mapping_size, row->mapping_size);
+	TRY(json_stack(json, "stack", &sums->stacks.merged, row->mapping_stack));
+	json_end_object(json);
+	return NULL;
+}
+
+static struct error *json_row(struct json *json, const struct event_sums *sums,
+			      const struct event_sum *row)
+{
+	json_begin_object(json, NULL);
+	json_thread(json, row->thread);
+	if (sums->kind != KERNEL_EVENT_FAULT)
+		json_string(json, "name", event_label(row, sums->kind).text);
+	TRY(json_stack(json, "stack", &sums->stacks.merged, row->stack));
+	json_uint(json, "count", row->stats.count);
+	if (sums->kind == KERNEL_EVENT_FAULT)
+		TRY(json_fault(json, sums, row));
+	else
+		json_times(json, &row->stats);
+	if (sums->kind == KERNEL_EVENT_SYSCALL) {
+		json_int(json, "number", row->syscall);
+		json_uint(json, "errors", row->stats.errors);
+		json_count_if(json, "bytes", row->stats.has_bytes, row->stats.bytes);
+	} else if (sums->kind == KERNEL_EVENT_SLEEP) {
+		json_waker(json, row->waker, row->woken_by_interrupt);
+	}
+	json_end_object(json);
+	return NULL;
+}
+
+static struct error *json_event_sums(const struct report *report, const struct event_sums *sums)
+{
+	static const char *const keys[KERNEL_EVENT_KIND_COUNT] = {
+		[KERNEL_EVENT_SYSCALL] = "syscalls",
+		[KERNEL_EVENT_FAULT] = "faults",
+		[KERNEL_EVENT_SLEEP] = "sleeps",
+		[KERNEL_EVENT_TRACEPOINT] = "tracepoints",
+	};
+
+	json_uint(report->json, "count", sums->all.count);
+	json_begin_array(report->json, keys[sums->kind]);
+	for (size_t i = 0; i < sums->rows.count; i++)
+		TRY(json_row(report->json, sums, &sums->rows.items[i]));
+	json_end_array(report->json);
+	return NULL;
+}
+
+static struct error *write_events(struct job *job, enum kernel_event_kind kind)
+{
+	CLEANUP(event_sums_free) struct event_sums sums = { 0 };
+	struct report report;
+	struct table table = { &report, .sums = &sums };
+
+	TRY(sum_events(job->walk, kind, &sums));
+	TRY(report_begin(job, &report));
+	event_sums_keep(&sums, rows_shown(&report, sums.rows.count));
+	struct error *error = report.json ? json_event_sums(&report, &sums) : print_table(&table);
 
 	array_free(&table.path);
-	return error;
+	return report_end(&report, error);
 }
+
+static struct error *write_sleep(struct job *job)
+{
+	return write_events(job, KERNEL_EVENT_SLEEP);
+}
+
+static struct error *write_syscalls(struct job *job)
+{
+	return write_events(job, KERNEL_EVENT_SYSCALL);
+}
+
+static struct error *write_faults(struct job *job)
+{
+	return write_events(job, KERNEL_EVENT_FAULT);
+}
+
+static struct error *write_tracepoints(struct job *job)
+{
+	return write_events(job, KERNEL_EVENT_TRACEPOINT);
+}
+
+const struct output sleep_report = {
+	.name = "sleep",
+	.help = "time off the CPU, by thread and stack",
+	.takes = TAKES_MIN_DURATION,
+	.needs = { STAGE_WALK, .wants = WANT_KERNEL, .inlines = true },
+	.write = write_sleep,
+};
+
+const struct output syscalls_report = {
+	.name = "syscalls",
+	.help = "system calls by thread and stack; record --events syscalls",
+	.takes = TAKES_MIN_DURATION,
+	.needs = { STAGE_WALK, .wants = WANT_KERNEL, .inlines = true },
+	.write = write_syscalls,
+};
+
+const struct output faults_report = {
+	.name = "faults",
+	.help = "page faults by mapping and stack; record --events faults,syscalls",
+	.needs = { STAGE_WALK, .wants = WANT_KERNEL, .inlines = true },
+	.write = write_faults,
+};
+
+const struct output tracepoints_report = {
+	.name = "tracepoints",
+	.help = "any tracepoint, over a tree of stacks; record --events GROUP:NAME",
+	.takes = TAKES_MIN_DURATION,
+	.needs = { STAGE_WALK, .wants = WANT_KERNEL, .inlines = true },
+	.write = write_tracepoints,
+};

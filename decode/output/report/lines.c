@@ -1,7 +1,7 @@
 /* The lines report. */
-#include "decode/output/place.h"
-#include "decode/output/report/text.h"
+#include "decode/output/report/report.h"
 #include "decode/output/source_text.h"
+#include "decode/profile/line_profile.h"
 
 #define MAX_FILE_COLUMNS 22
 #define MAX_FUNCTION_COLUMNS 24
@@ -96,7 +96,7 @@ static struct error *print_line(const struct report *report, const struct layout
 	return NULL;
 }
 
-struct error *report_lines(const struct report *report, const struct line_profile *profile)
+static struct error *report_lines(const struct report *report, const struct line_profile *profile)
 {
 	CLEANUP(source_text_free) struct source_text sources = { 0 };
 	size_t count = rows_shown(report, profile->lines.count);
@@ -115,3 +115,29 @@ struct error *report_lines(const struct report *report, const struct line_profil
 	print_left_out(report, profile->lines.count - count, "line");
 	return NULL;
 }
+
+static void free_profile(struct line_profile *profile)
+{
+	array_free(&profile->lines);
+}
+
+static struct error *write_lines(struct job *job)
+{
+	CLEANUP(free_profile) struct line_profile profile = { 0 };
+	struct report report;
+
+	TRY(profile_lines(&job->feed, &profile));
+	TRY(job_summarise(job));
+	if (!profile.has_lines)
+		return error_hint(error_new("none of the code that ran has source lines"),
+				  "build it with -g, or pass --symfs DIR for its debug files");
+	TRY(report_begin(job, &report));
+	return report_end(&report, report_lines(&report, &profile));
+}
+
+const struct output lines_report = {
+	.name = "lines",
+	.help = "instructions by source line",
+	.needs = { STAGE_FLOW },
+	.write = write_lines,
+};

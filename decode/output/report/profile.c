@@ -1,6 +1,6 @@
 /* The functions and tree reports. */
-#include "decode/output/frames.h"
-#include "decode/output/report/text.h"
+#include "decode/profile/profile.h"
+#include "decode/output/report/report.h"
 
 #define TREE_LEVELS 16
 
@@ -73,7 +73,7 @@ static void print_function(FILE *out, const struct function *function, bool with
 	putc('\n', out);
 }
 
-void report_functions(const struct report *report, const struct function_profile *profile)
+static void report_functions(const struct report *report, const struct function_profile *profile)
 {
 	const struct function_sums *rows = profile->functions.items;
 	size_t count = rows_shown(report, profile->functions.count);
@@ -101,6 +101,17 @@ void report_functions(const struct report *report, const struct function_profile
 		print_function(out, row->function, with_files, room_after(report, used));
 	}
 	print_left_out(report, profile->functions.count - count, "function");
+}
+
+static struct error *write_functions(struct job *job)
+{
+	CLEANUP(function_profile_free) struct function_profile profile = { 0 };
+	struct report report;
+
+	TRY(profile_functions(job->walk, &profile));
+	TRY(report_begin(job, &report));
+	report_functions(&report, &profile);
+	return report_end(&report, NULL);
 }
 
 static int descending(const void *one, const void *other)
@@ -199,8 +210,8 @@ static struct error *print_tree(const struct report *report, const struct weight
 	return NULL;
 }
 
-struct error *report_trees(const struct report *report, const struct profile_trees *trees,
-			   const char *function)
+static struct error *report_trees(const struct report *report, const struct profile_trees *trees,
+				  const char *function)
 {
 	if (report->json) {
 		json_uint(report->json, "instructions", trees->instructions);
@@ -215,3 +226,33 @@ struct error *report_trees(const struct report *report, const struct profile_tre
 	return print_tree(report, &trees->callees, trees->instructions, true,
 			  function ? "function, over its callees" : "function, under its caller");
 }
+
+static struct error *write_trees(struct job *job)
+{
+	CLEANUP(profile_trees_free) struct profile_trees trees = { 0 };
+	const char *function = job->options.function;
+	struct report report;
+
+	TRY(profile_trees(job->walk, function, &trees));
+	TRY(job_summarise(job));
+	if (function && !trees.callees.frames.count)
+		return error_hint(error_new("no function called '%s' ran", function),
+				  "'cstrace report' lists those that did");
+	TRY(report_begin(job, &report));
+	return report_end(&report, report_trees(&report, &trees, function));
+}
+
+const struct output functions_report = {
+	.name = "functions",
+	.help = "instructions, calls and time by function (the default)",
+	.needs = { STAGE_WALK },
+	.write = write_functions,
+};
+
+const struct output tree_report = {
+	.name = "tree",
+	.help = "the same by call stack; or one function's callers and callees",
+	.takes = TAKES_FUNCTION,
+	.needs = { STAGE_WALK },
+	.write = write_trees,
+};

@@ -1,29 +1,38 @@
-/* The reports: sums of a whole trace, as tables that fit a terminal or as JSON. */
+/* What the reports share: they are sums of a whole trace, as tables that fit a terminal or as JSON.
+ */
 #pragma once
 
-#include "common/json.h"
-#include "decode/profile/event_sums.h"
-#include "decode/profile/line_profile.h"
-#include "decode/profile/profile.h"
+#include "decode/output/format.h"
+#include "decode/output/output.h"
 
+/* It must not move. */
 struct report {
 	FILE *out;
-	struct json *json; /* an open object to add members to; NULL for text */
-	size_t width;      /* of the text; longer names are cut */
-	size_t limit;      /* the most rows of each table; 0: all */
+	struct json *json;   /* an open object to add members to; NULL for text */
+	size_t width, limit; /* as in job_options */
 	bool has_times;
+	const struct summary *summary;
+	struct json object; /* private */
 };
 
-/* The caller checks the stream for write errors. */
+/* Once the sums are taken: summarises the job, and writes what stands above every report. */
+MUST_CHECK struct error *report_begin(struct job *job, struct report *report);
 
-void report_functions(const struct report *report, const struct function_profile *profile);
+/* Writes what ends every report, unless there is an `error`, which it returns. */
+MUST_CHECK struct error *report_end(struct report *report, struct error *error);
 
-/* `function` is the name that the trees were made for, or NULL. */
-MUST_CHECK struct error *report_trees(const struct report *report,
-				      const struct profile_trees *trees, const char *function);
+/* What is left of a line after `used` columns; always enough for a short name. */
+size_t room_after(const struct report *report, size_t used);
 
-/* Removes the rows that are over the limit. */
-MUST_CHECK struct error *report_events(const struct report *report, struct event_sums *sums);
+/* How many of `count` rows to show. */
+size_t rows_shown(const struct report *report, size_t count);
 
-MUST_CHECK struct error *report_lines(const struct report *report,
-				      const struct line_profile *profile);
+/* Says how many rows were left out, if any were. */
+void print_left_out(const struct report *report, size_t count, const char *what);
+
+/* Adds a name to a line of them, wrapped to `indent`. Returns the column after it. */
+size_t print_wrapped(const struct report *report, const char *name, bool is_first, size_t column,
+		     size_t indent);
+
+/* Ends a line with the frames of `path` after the thread's name, from `indent` on. */
+void print_stack(const struct report *report, const struct stack_path *path, size_t indent);

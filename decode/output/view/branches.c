@@ -1,13 +1,12 @@
 /*
  * The branches view: each taken branch, with its target.
  *
- * A branch leads to the start of its thread's next range. So each block has two ready pieces: the
- * first half of the line for a branch out of it, and the second half for a branch into it.
+ * A branch leads to the start of its thread's next range. So each block has two ready fragments:
+ * the first half of the line for a branch out of it, and the second half for a branch into it.
  */
 #include <inttypes.h>
 
 #include "decode/output/view/listing.h"
-#include "decode/output/view/views.h"
 
 #define NAME_WIDTH 28
 
@@ -117,7 +116,7 @@ static struct error *find_text(struct listing *listing, struct range range,
 }
 
 /* Writes the first half of a line, and gives the image that the branch leaves. */
-static struct error *put_from(struct listing *listing, struct piece head, struct range range,
+static struct error *put_from(struct listing *listing, struct fragment head, struct range range,
 			      uint32_t *image)
 {
 	const struct cached_text *text;
@@ -127,13 +126,13 @@ static struct error *put_from(struct listing *listing, struct piece head, struct
 	return line_buffer_add_line(&listing->buffer, head, text_part(text, PART_FROM));
 }
 
-static inline struct piece second_half(const struct cached_text *to, uint32_t from_image)
+static inline struct fragment second_half(const struct cached_text *to, uint32_t from_image)
 {
 	return likely(to->tag == from_image) ? text_part(to, PART_TO)
 					     : text_part(to, PART_TO_OTHER_FILE);
 }
 
-static struct error *put_branch(struct listing *listing, struct piece head, struct range from,
+static struct error *put_branch(struct listing *listing, struct fragment head, struct range from,
 				struct range to)
 {
 	const struct cached_text *text;
@@ -144,7 +143,7 @@ static struct error *put_branch(struct listing *listing, struct piece head, stru
 	return line_buffer_add(&listing->buffer, second_half(text, image));
 }
 
-static struct piece close_branch(struct listing *listing, struct open_branch *open)
+static struct fragment close_branch(struct listing *listing, struct open_branch *open)
 {
 	open->is_open = false;
 	return listing_head(listing, "branch", &open->origin);
@@ -162,11 +161,11 @@ static struct error *close_at_place(struct listing *listing, struct open_branch 
 }
 
 /* Lists the branches out of those `ranges` whose bits are set in `taken`. */
-static struct error *list_taken(struct listing *listing, struct piece head,
+static struct error *list_taken(struct listing *listing, struct fragment head,
 				const struct range *ranges, uint64_t taken)
 {
 	for (;;) {
-		struct piece pieces[2 * LINES_AT_ONCE], *next = pieces;
+		struct fragment fragments[2 * LINES_AT_ONCE], *next = fragments;
 		const struct range *range = NULL;
 		size_t size = 0;
 
@@ -177,14 +176,15 @@ static struct error *list_taken(struct listing *listing, struct piece head,
 
 			if (unlikely(!from || !to))
 				break;
-			const struct piece first = text_part(from, PART_FROM);
-			const struct piece second = second_half(to, from->tag);
+			const struct fragment first = text_part(from, PART_FROM);
+			const struct fragment second = second_half(to, from->tag);
 
 			*next++ = first;
 			*next++ = second;
 			size += first.size + second.size;
 		}
-		TRY(line_buffer_add_lines(&listing->buffer, head, pieces, next - pieces, 2, size));
+		TRY(line_buffer_add_lines(&listing->buffer, head, fragments, next - fragments, 2,
+					  size));
 		if (!taken)
 			return NULL;
 		TRY(put_branch(listing, head, range[0], range[1]));
@@ -199,7 +199,7 @@ static struct error *list_taken(struct listing *listing, struct piece head,
 static struct error *list_inner_branches(struct listing *listing, const struct item *item)
 {
 	const struct origin origin = origin_of(item);
-	const struct piece head = listing_head(listing, "branch", &origin);
+	const struct fragment head = listing_head(listing, "branch", &origin);
 	size_t inner = item->ranges.count - 1;
 
 	for (size_t done = 0; done < inner; done += LINES_AT_ONCE) {
@@ -282,13 +282,22 @@ static struct error *list_items(struct branches *view)
 	return NULL;
 }
 
-struct error *branches_view(const struct feed *feed, const struct view_options *options, FILE *out)
+static struct error *write_branches(struct job *job)
 {
 	struct branches view = { 0 };
-	struct error *error = listing_open(&view.listing, feed, options->json, out);
+	struct error *error = listing_open(&view.listing, job);
 
 	if (!error)
 		error = list_items(&view);
 	array_free(&view.open);
 	return listing_close(&view.listing, error);
 }
+
+/* Whole threads give the targets of the branches at the edges of a filter. */
+const struct output branches_view = {
+	.name = "branches",
+	.help = "each taken branch, with its target",
+	.takes = TAKES_LAST,
+	.needs = { STAGE_FLOW, .whole_threads = true },
+	.write = write_branches,
+};

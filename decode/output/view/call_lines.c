@@ -5,75 +5,72 @@
 
 #include "common/text.h"
 #include "decode/kernel/syscalls.h"
-#include "decode/output/frames.h"
 #include "decode/output/kernel_events.h"
-#include "decode/output/report/text.h"
 
 #define CALL_LEVELS 32
 #define INSTRUCTIONS_WIDTH 15
 
 static struct error *begin_line(struct call_writer *writer, const char *type,
-				const struct walk_event *moment, uint64_t time, struct json *json)
+				const struct walk_event *event, uint64_t time, struct json *json)
 {
 	const struct recording *recording = writer->listing.feed->recording;
-	int trace_id = moment->source == UNKNOWN_ID
+	int trace_id = event->source == UNKNOWN_ID
 			       ? UNKNOWN_ID
-			       : recording->sources.items[moment->source].trace_id;
-	const struct origin origin = { time, moment->source, trace_id, moment->cpu,
-				       moment->thread };
+			       : recording->sources.items[event->source].trace_id;
+	const struct origin origin = { time, event->source, trace_id, event->cpu, event->thread };
 
 	return listing_begin_line(&writer->listing, type, &origin, json);
 }
 
-static struct error *json_frame(struct call_writer *writer, const struct walk_event *moment,
+static struct error *json_frame(struct call_writer *writer, const struct walk_event *event,
 				bool enters, uint64_t time, enum passage passage)
 {
 	static const char *const entries[] = { "call", "jump", "interrupt", "unwind", "unseen" };
 	static const char *const exits[] = { "return", "jump", "interrupt", "unwind", "unseen" };
 	struct json json;
 
-	TRY(begin_line(writer, enters ? "enter" : "exit", moment, time, &json));
-	json_uint(&json, "depth", moment->depth - 1);
-	json_function(&json, "function", moment->frame.function);
-	json_bool(&json, "inlined", moment->frame.function->kind == FUNCTION_INLINED);
+	TRY(begin_line(writer, enters ? "enter" : "exit", event, time, &json));
+	json_uint(&json, "depth", event->depth - 1);
+	json_function(&json, "function", event->frame.function);
+	json_bool(&json, "inlined", event->frame.function->kind == FUNCTION_INLINED);
 	json_string(&json, "by", (enters ? entries : exits)[passage]);
 	if (!enters) {
-		json_time(&json, "duration", moment->frame.duration);
-		json_uint(&json, "instructions", moment->frame.instructions);
+		json_time(&json, "duration", event->frame.duration);
+		json_uint(&json, "instructions", event->frame.instructions);
 	}
 	return listing_end_line(&writer->listing, &json);
 }
 
 static struct error *json_line(struct call_writer *writer, const struct call_line *line)
 {
-	const struct walk_event *moment = &line->moment;
+	const struct walk_event *event = &line->event;
 	struct json json;
 
-	if (moment->kind == WALK_ITEM)
-		return listing_event(&writer->listing, &moment->item);
+	if (event->kind == WALK_ITEM)
+		return listing_event(&writer->listing, &event->item);
 	if (line->is_whole_call)
-		TRY(json_frame(writer, moment, true, line->entered_at, line->entered_by));
-	if (moment->kind != WALK_KERNEL)
-		return json_frame(writer, moment, moment->kind == WALK_ENTER, moment->time,
-				  moment->frame.passage);
-	TRY(begin_line(writer, kernel_event_type(moment->event), moment, moment->time, &json));
-	TRY(json_kernel_event(&json, writer->walk, moment));
+		TRY(json_frame(writer, event, true, line->entered_at, line->entered_by));
+	if (event->kind != WALK_KERNEL)
+		return json_frame(writer, event, event->kind == WALK_ENTER, event->time,
+				  event->frame.passage);
+	TRY(begin_line(writer, kernel_event_type(event->event), event, event->time, &json));
+	TRY(json_kernel_event(&json, writer->walk, event));
 	return listing_end_line(&writer->listing, &json);
 }
 
 /* How long it took: without times, in instructions. */
-static void print_length(const struct call_writer *writer, const struct walk_event *moment)
+static void print_length(const struct call_writer *writer, const struct walk_event *event)
 {
-	uint64_t duration = moment->kind == WALK_KERNEL ? moment->event->duration
-			    : moment->kind == WALK_EXIT ? moment->frame.duration
-							: UNKNOWN_TIME;
+	uint64_t duration = event->kind == WALK_KERNEL ? event->event->duration
+			    : event->kind == WALK_EXIT ? event->frame.duration
+						       : UNKNOWN_TIME;
 	int width = walk_tells_time(writer->walk) ? DURATION_WIDTH : INSTRUCTIONS_WIDTH;
 	char text[sizeof(struct unit_text) + sizeof " insns"] = "";
 
 	if (duration != UNKNOWN_TIME)
 		strcpy(text, format_duration(duration).text);
-	else if (moment->kind == WALK_EXIT && !walk_tells_time(writer->walk))
-		stpcpy(stpcpy(text, format_count(moment->frame.instructions).text), " insns");
+	else if (event->kind == WALK_EXIT && !walk_tells_time(writer->walk))
+		stpcpy(stpcpy(text, format_count(event->frame.instructions).text), " insns");
 	pad_to(writer->listing.out, strlen(text), width);
 	fputs(text, writer->listing.out);
 	fputs("  ", writer->listing.out);
@@ -99,9 +96,9 @@ static void print_entry(FILE *out, const struct function *function, enum passage
 		fprintf(out, "  /* %s */", remark);
 }
 
-static struct error *print_item(struct call_writer *writer, const struct walk_event *moment)
+static struct error *print_item(struct call_writer *writer, const struct walk_event *event)
 {
-	const struct item *item = &moment->item;
+	const struct item *item = &event->item;
 	FILE *out = writer->listing.out;
 	struct place place;
 
@@ -109,8 +106,8 @@ static struct error *print_item(struct call_writer *writer, const struct walk_ev
 		gap_print(&item->gap, out);
 		return NULL;
 	}
-	if (item->exception.type == EXCEPTION_CALL && syscall_name(moment->syscall)) {
-		fprintf(out, "-- syscall %s", syscall_name(moment->syscall));
+	if (item->exception.type == EXCEPTION_CALL && syscall_name(event->syscall)) {
+		fprintf(out, "-- syscall %s", syscall_name(event->syscall));
 		return NULL;
 	}
 	TRY(listing_place(&writer->listing, item, item->exception.address, &place));
@@ -124,30 +121,30 @@ static struct error *print_item(struct call_writer *writer, const struct walk_ev
 
 static struct error *print_line(struct call_writer *writer, const struct call_line *line)
 {
-	const struct walk_event *moment = &line->moment;
-	bool is_frame = moment->kind == WALK_ENTER || moment->kind == WALK_EXIT;
+	const struct walk_event *event = &line->event;
+	bool is_frame = event->kind == WALK_ENTER || event->kind == WALK_EXIT;
 	FILE *out = writer->listing.out;
 	struct json unused;
 
-	TRY(begin_line(writer, "", moment, line->is_whole_call ? line->entered_at : moment->time,
+	TRY(begin_line(writer, "", event, line->is_whole_call ? line->entered_at : event->time,
 		       &unused));
-	print_length(writer, moment);
-	print_indent(out, moment->depth - is_frame, CALL_LEVELS);
-	if (moment->kind == WALK_ITEM) {
-		TRY(print_item(writer, moment));
-	} else if (moment->kind == WALK_KERNEL) {
-		fputs(moment->event->kind == KERNEL_EVENT_SYSCALL ? "-- syscall " : "-- ", out);
-		print_kernel_event(out, moment->event);
-	} else if (moment->kind == WALK_ENTER || line->is_whole_call) {
-		print_entry(out, moment->frame.function,
-			    line->is_whole_call ? line->entered_by : moment->frame.passage,
+	print_length(writer, event);
+	print_indent(out, event->depth - is_frame, CALL_LEVELS);
+	if (event->kind == WALK_ITEM) {
+		TRY(print_item(writer, event));
+	} else if (event->kind == WALK_KERNEL) {
+		fputs(event->event->kind == KERNEL_EVENT_SYSCALL ? "-- syscall " : "-- ", out);
+		print_kernel_event(out, event->event);
+	} else if (event->kind == WALK_ENTER || line->is_whole_call) {
+		print_entry(out, event->frame.function,
+			    line->is_whole_call ? line->entered_by : event->frame.passage,
 			    line->is_whole_call);
 	} else {
 		fputs("}  /* ", out);
-		print_safely(out, moment->frame.function->name);
+		print_safely(out, event->frame.function->name);
 		fputs(" */", out);
 	}
-	if (moment->kind == WALK_EXIT && moment->frame.passage == PASSAGE_UNWIND)
+	if (event->kind == WALK_EXIT && event->frame.passage == PASSAGE_UNWIND)
 		fputs("  /* unwound */", out);
 	return listing_end_line(&writer->listing, &unused);
 }

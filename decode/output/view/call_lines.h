@@ -5,7 +5,7 @@
 #include "decode/walk/walk.h"
 
 struct call_line {
-	struct walk_event moment;
+	struct walk_event event;
 	/* A WALK_EXIT with nothing since its WALK_ENTER, whose time and passage follow. */
 	bool is_whole_call;
 	enum passage entered_by;

@@ -1,10 +1,10 @@
 /*
- * Chooses the lines of the calls view. An entry is held back until something happens inside it, so
+ * The calls view: each thread's calls, indented, with the kernel's events in place.
+ *
+ * This file chooses the lines. An entry is held back until something happens inside it, so
  * that a leaf takes one line, and a stub, an empty inlined frame or a short call takes none.
  */
-#include "decode/output/view/calls.h"
-
-#include "decode/output/view/endings.h"
+#include "decode/output/view/last.h"
 
 struct thread_calls {
 	ARRAY(struct walk_event) held; /* the innermost entries, not written yet */
@@ -14,7 +14,7 @@ struct thread_calls {
 };
 
 struct calls {
-	const struct calls_options *options;
+	const struct job_options *options;
 	struct call_writer writer;
 	ARRAY(struct thread_calls) threads; /* by index */
 	struct endings endings;
@@ -26,15 +26,15 @@ static struct error *put_line(struct calls *calls, const struct call_line *line)
 				    : write_call_line(&calls->writer, line);
 }
 
-static struct error *put_moment(struct calls *calls, const struct walk_event *moment)
+static struct error *put_event(struct calls *calls, const struct walk_event *event)
 {
-	return put_line(calls, &(struct call_line){ .moment = *moment });
+	return put_line(calls, &(struct call_line){ .event = *event });
 }
 
 static struct error *release_entries(struct calls *calls, struct thread_calls *thread)
 {
 	array_for_each (entry, &thread->held)
-		TRY(put_moment(calls, entry));
+		TRY(put_event(calls, entry));
 	thread->held.count = 0;
 	return NULL;
 }
@@ -56,7 +56,7 @@ static struct error *release_exception(struct calls *calls, struct thread_calls 
 		thread->holds_exception && !tells_of(next, &thread->exception.item.exception);
 
 	thread->holds_exception = false;
-	return is_needed ? put_moment(calls, &thread->exception) : NULL;
+	return is_needed ? put_event(calls, &thread->exception) : NULL;
 }
 
 static struct error *take_entry(struct calls *calls, struct thread_calls *thread,
@@ -85,7 +85,7 @@ static struct error *take_exit(struct calls *calls, struct thread_calls *thread,
 {
 	const struct function *function = exit->frame.function;
 	bool is_unseen = exit->frame.passage == PASSAGE_UNSEEN;
-	struct call_line line = { .moment = *exit };
+	struct call_line line = { .event = *exit };
 
 	if (thread->held.count) {
 		const struct walk_event *entry = array_last(&thread->held);
@@ -109,34 +109,34 @@ static struct error *take_exit(struct calls *calls, struct thread_calls *thread,
 }
 
 static struct error *take_other(struct calls *calls, struct thread_calls *thread,
-				const struct walk_event *moment)
+				const struct walk_event *event)
 {
-	bool is_exception = moment->kind == WALK_ITEM && moment->item.kind == ITEM_EXCEPTION;
+	bool is_exception = event->kind == WALK_ITEM && event->item.kind == ITEM_EXCEPTION;
 
 	if (is_exception && calls->options->min_duration)
 		return NULL;
 	TRY(release_entries(calls, thread));
 	if (!is_exception || calls->options->json)
-		return put_moment(calls, moment);
-	thread->exception = *moment;
+		return put_event(calls, event);
+	thread->exception = *event;
 	thread->holds_exception = true;
 	return NULL;
 }
 
-static struct error *take_moment(struct calls *calls, const struct walk_event *moment)
+static struct error *take_event(struct calls *calls, const struct walk_event *event)
 {
-	if (moment->kind == WALK_ITEM && !item_breaks_flow(&moment->item))
+	if (event->kind == WALK_ITEM && !item_breaks_flow(&event->item))
 		return NULL;
-	TRY_ALLOC(array_extend(&calls->threads, moment->thread->index + 1));
-	struct thread_calls *thread = &calls->threads.items[moment->thread->index];
+	TRY_ALLOC(array_extend(&calls->threads, event->thread->index + 1));
+	struct thread_calls *thread = &calls->threads.items[event->thread->index];
 
 	if (calls->options->last)
-		TRY(endings_note(&calls->endings, moment));
-	TRY(release_exception(calls, thread, moment));
-	if (moment->kind == WALK_ENTER)
-		return take_entry(calls, thread, moment);
-	return moment->kind == WALK_EXIT ? take_exit(calls, thread, moment)
-					 : take_other(calls, thread, moment);
+		TRY(endings_note(&calls->endings, event));
+	TRY(release_exception(calls, thread, event));
+	if (event->kind == WALK_ENTER)
+		return take_entry(calls, thread, event);
+	return event->kind == WALK_EXIT ? take_exit(calls, thread, event)
+					: take_other(calls, thread, event);
 }
 
 static struct error *write_endings(struct calls *calls)
@@ -152,33 +152,42 @@ static struct error *write_endings(struct calls *calls)
 	return NULL;
 }
 
-static struct error *take_moments(struct calls *calls, struct walk *walk)
+static struct error *take_events(struct calls *calls, struct walk *walk)
 {
-	const struct walk_event *moment;
+	const struct walk_event *event;
 
-	TRY(walk_next(walk, &moment));
-	while (moment) {
-		TRY(take_moment(calls, moment));
-		TRY(walk_next(walk, &moment));
+	TRY(walk_next(walk, &event));
+	while (event) {
+		TRY(take_event(calls, event));
+		TRY(walk_next(walk, &event));
 	}
 	array_for_each (thread, &calls->threads)
 		TRY(release_exception(calls, thread, NULL));
 	return calls->options->last ? write_endings(calls) : NULL;
 }
 
-struct error *write_calls(FILE *out, struct walk *walk, const struct calls_options *options)
+static struct error *write_calls(struct job *job)
 {
+	const struct job_options *options = &job->options;
+	struct walk *walk = job->walk;
 	struct calls calls = { options, .writer.walk = walk, .endings.limit = options->last };
-	struct error *error =
-		listing_open(&calls.writer.listing, walk_input(walk), options->json, out);
+	struct error *error = listing_open(&calls.writer.listing, job);
 
 	if (!error && options->min_duration)
 		error = walk_require_times(walk);
 	if (!error)
-		error = take_moments(&calls, walk);
+		error = take_events(&calls, walk);
 	array_for_each (thread, &calls.threads)
 		array_free(&thread->held);
 	endings_free(&calls.endings);
 	array_free(&calls.threads);
 	return listing_close(&calls.writer.listing, error);
 }
+
+const struct output calls_view = {
+	.name = "calls",
+	.help = "each thread's calls, indented, with their durations",
+	.takes = TAKES_LAST | TAKES_MIN_DURATION,
+	.needs = { STAGE_WALK, .wants = WANT_CALLS | WANT_ITEMS | WANT_KERNEL, .inlines = true },
+	.write = write_calls,
+};

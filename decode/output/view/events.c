@@ -2,7 +2,6 @@
 #include "common/units.h"
 #include "decode/output/kernel_events.h"
 #include "decode/output/view/listing.h"
-#include "decode/output/view/views.h"
 
 #define MOST_HELD 4
 
@@ -39,52 +38,62 @@ static struct error *list_item(struct listing *listing, struct resumption *held,
 }
 
 static struct error *list_kernel_event(struct listing *listing, const struct walk *walk,
-				       const struct walk_event *moment)
+				       const struct walk_event *event)
 {
-	const struct kernel_event *event = moment->event;
+	const struct kernel_event *kernel = event->event;
 	const struct origin origin = {
-		.time = listing->feed->recording->has_times ? event->time : UNKNOWN_TIME,
+		.time = listing->feed->recording->has_times ? kernel->time : UNKNOWN_TIME,
 		.source = UNKNOWN_ID,
 		.trace_id = UNKNOWN_ID,
-		.cpu = event->cpu,
-		.thread = moment->thread,
+		.cpu = kernel->cpu,
+		.thread = event->thread,
 	};
 	struct json json;
 
-	TRY(listing_begin_line(listing, kernel_event_type(event), &origin, &json));
+	TRY(listing_begin_line(listing, kernel_event_type(kernel), &origin, &json));
 	if (listing->json) {
-		TRY(json_kernel_event(&json, walk, moment));
+		TRY(json_kernel_event(&json, walk, event));
 	} else {
-		print_kernel_event(listing->out, event);
-		if (event->duration != UNKNOWN_TIME)
-			fprintf(listing->out, "  <%s>", format_duration(event->duration).text);
+		print_kernel_event(listing->out, kernel);
+		if (kernel->duration != UNKNOWN_TIME)
+			fprintf(listing->out, "  <%s>", format_duration(kernel->duration).text);
 	}
 	return listing_end_line(listing, &json);
 }
 
-static struct error *list_moments(struct listing *listing, struct walk *walk, bool only_slow)
+/* With `only_slow`, gaps are the only items of the flow that are shown. */
+static struct error *list_events(struct listing *listing, struct walk *walk, bool only_slow)
 {
 	struct resumption held = { 0 };
 
 	for (;;) {
-		const struct walk_event *moment;
+		const struct walk_event *event;
 
-		TRY(walk_next(walk, &moment));
-		if (!moment)
+		TRY(walk_next(walk, &event));
+		if (!event)
 			return release(listing, &held);
-		if (moment->kind == WALK_KERNEL)
-			TRY(list_kernel_event(listing, walk, moment));
-		else if (!only_slow || moment->item.kind == ITEM_GAP)
-			TRY(list_item(listing, &held, &moment->item));
+		if (event->kind == WALK_KERNEL)
+			TRY(list_kernel_event(listing, walk, event));
+		else if (!only_slow || event->item.kind == ITEM_GAP)
+			TRY(list_item(listing, &held, &event->item));
 	}
 }
 
-struct error *events_view(const struct feed *feed, struct walk *walk,
-			  const struct view_options *options, FILE *out)
+static struct error *write_events(struct job *job)
 {
 	struct listing listing;
-	struct error *error = listing_open(&listing, feed, options->json, out);
+	struct error *error = listing_open(&listing, job);
 
 	return listing_close(&listing,
-			     error ? error : list_moments(&listing, walk, options->only_slow));
+			     error ? error
+				   : list_events(&listing, job->walk, job->options.min_duration));
 }
+
+const struct output events_view = {
+	.name = "events",
+	.help = "system calls, faults, exceptions, contexts and gaps; needs no code",
+	.takes = TAKES_MIN_DURATION,
+	.needs = { STAGE_WALK, .wants = WANT_RANGES | WANT_ITEMS | WANT_KERNEL, .inlines = true,
+		   .no_code = true },
+	.write = write_events,
+};

@@ -6,7 +6,6 @@
 #include "decode/isa/disassemble.h"
 #include "decode/output/source_text.h"
 #include "decode/output/view/listing.h"
-#include "decode/output/view/views.h"
 
 #define NAME_WIDTH 28
 #define WORD_SIZE 4
@@ -30,7 +29,7 @@ union insn_tag {
 
 struct insns {
 	struct listing listing;
-	const struct view_options *options;
+	struct job *job;
 	struct disassembler *disassembler;
 	struct source_text sources;
 	struct map line_numbers; /* by file and line */
@@ -58,7 +57,7 @@ static void describe(const struct insns *view, const struct place *place,
 		json_address(&json, "address", place->address);
 		json_string(&json, "text", insn->size ? insn->text : NULL);
 		place_json(place, &json, "");
-		if (view->options->source) {
+		if (view->job->options.source) {
 			json_string(&json, "source_file", line.file);
 			if (line.file)
 				json_uint(&json, "line", line.line);
@@ -113,7 +112,7 @@ static struct error *make_text(struct insns *view, const struct mapping *mapping
 	if (region->bytes && offset < region->size) {
 		TRY(disassemble(view->disassembler, set, region->bytes + offset,
 				region->size - offset, place.address, &insn));
-		if (view->options->source)
+		if (view->job->options.source)
 			TRY(image_source_at(code, place.image, place.file_address, &source));
 	}
 	union insn_tag tag = { .size = insn.size ? insn.size : WORD_SIZE, .set = set };
@@ -126,7 +125,7 @@ static struct error *make_text(struct insns *view, const struct mapping *mapping
 	return text_cache_keep(cache, offset / HALFWORD_SIZE, mapping->index, tag.all, text);
 }
 
-static struct error *list_instruction(struct insns *view, struct piece head,
+static struct error *list_instruction(struct insns *view, struct fragment head,
 				      const struct mapping *mapping, enum instruction_set set,
 				      uint64_t *address)
 {
@@ -146,7 +145,7 @@ static struct error *list_instruction(struct insns *view, struct piece head,
 	return line_buffer_add_line(&listing->buffer, head, text_part(text, PART_INSTRUCTION));
 }
 
-static struct error *list_range(struct insns *view, const struct item *item, struct piece head,
+static struct error *list_range(struct insns *view, const struct item *item, struct fragment head,
 				struct range range)
 {
 	const struct listing *listing = &view->listing;
@@ -170,7 +169,7 @@ static struct error *list_ranges(void *context, const struct item *item)
 {
 	struct insns *view = context;
 	const struct origin origin = origin_of(item);
-	const struct piece head = listing_head(&view->listing, "insn", &origin);
+	const struct fragment head = listing_head(&view->listing, "insn", &origin);
 
 	if (item->thread != view->thread)
 		view->shown = 0;
@@ -184,18 +183,18 @@ static struct error *list_all(struct insns *view)
 {
 	TRY(disassembler_open(&view->disassembler));
 	TRY(listing_each_batch(&view->listing, list_ranges, view));
-	if (!view->options->source || view->found_lines || !view->thread)
+	if (!view->job->options.source || view->found_lines || !view->thread)
 		return NULL;
 	return notes_add(
-		view->options->notes,
+		&view->job->notes,
 		"no source lines were found: build with -g, or pass --symfs with the debug "
 		"files");
 }
 
-struct error *insns_view(const struct feed *feed, const struct view_options *options, FILE *out)
+static struct error *write_insns(struct job *job)
 {
-	struct insns view = { .options = options };
-	struct error *error = listing_open(&view.listing, feed, options->json, out);
+	struct insns view = { .job = job };
+	struct error *error = listing_open(&view.listing, job);
 
 	if (!error)
 		error = list_all(&view);
@@ -204,3 +203,11 @@ struct error *insns_view(const struct feed *feed, const struct view_options *opt
 	source_text_free(&view.sources);
 	return listing_close(&view.listing, error);
 }
+
+const struct output insns_view = {
+	.name = "insns",
+	.help = "each instruction, disassembled",
+	.takes = TAKES_SOURCE | TAKES_LAST,
+	.needs = { STAGE_FLOW },
+	.write = write_insns,
+};

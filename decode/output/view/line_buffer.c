@@ -23,7 +23,7 @@ struct error *line_buffer_make_room(struct line_buffer *buffer, size_t size)
 		return NULL;
 	line_buffer_free(buffer);
 	size += USUAL_SIZE;
-	TRY_ALLOC(buffer->start = malloc(size + PIECE_SLACK));
+	TRY_ALLOC(buffer->start = malloc(size + FRAGMENT_SLACK));
 	buffer->at = buffer->start;
 	buffer->end = buffer->start + size;
 	return NULL;
@@ -35,34 +35,36 @@ void line_buffer_free(struct line_buffer *buffer)
 	*buffer = (struct line_buffer){ .out = buffer->out };
 }
 
-/* Copies a piece, for which there must be room, and returns the place after it. */
-static inline char *put_piece(char *at, struct piece piece)
+/* Copies a fragment, for which there must be room, and returns the place after it. */
+static inline char *put_fragment(char *at, struct fragment fragment)
 {
-	typedef char half __attribute__((vector_size(PIECE_SLACK / 2), aligned(1), may_alias));
+	typedef char half __attribute__((vector_size(FRAGMENT_SLACK / 2), aligned(1), may_alias));
 	size_t done = 0;
 
 	do {
-		const half *from = (const half *)(piece.text + done);
+		const half *from = (const half *)(fragment.text + done);
 		half *to = (half *)(at + done), first = from[0], second = from[1];
 
 		to[0] = first;
 		to[1] = second;
-	} while (unlikely((done += PIECE_SLACK) < piece.size));
-	return at + piece.size;
+	} while (unlikely((done += FRAGMENT_SLACK) < fragment.size));
+	return at + fragment.size;
 }
 
 #ifdef __x86_64__
 __attribute__((target_clones("avx2", "default")))
 #endif
 static char *
-put_lines(char *at, struct piece head, const struct piece *pieces, size_t count, bool in_pairs)
+put_lines(char *at, struct fragment head, const struct fragment *fragments, size_t count,
+	  bool in_pairs)
 {
-	for (const struct piece *end = pieces + count; pieces < end; pieces += 1 + in_pairs) {
-		const struct piece first = pieces[0], last = pieces[in_pairs];
+	for (const struct fragment *end = fragments + count; fragments < end;
+	     fragments += 1 + in_pairs) {
+		const struct fragment first = fragments[0], last = fragments[in_pairs];
 
-		at = put_piece(put_piece(at, head), first);
+		at = put_fragment(put_fragment(at, head), first);
 		if (in_pairs)
-			at = put_piece(at, last);
+			at = put_fragment(at, last);
 	}
 	return at;
 }
@@ -73,18 +75,18 @@ static struct error *need_room(struct line_buffer *buffer, size_t size)
 							 : line_buffer_make_room(buffer, size);
 }
 
-struct error *line_buffer_add_lines(struct line_buffer *buffer, struct piece head,
-				    const struct piece *pieces, size_t count, size_t pieces_a_line,
+struct error *line_buffer_add_lines(struct line_buffer *buffer, struct fragment head,
+				    const struct fragment *fragments, size_t count, size_t per_line,
 				    size_t size)
 {
 	TRY(need_room(buffer, size + count * head.size));
-	buffer->at = put_lines(buffer->at, head, pieces, count, pieces_a_line == 2);
+	buffer->at = put_lines(buffer->at, head, fragments, count, per_line == 2);
 	return NULL;
 }
 
-struct error *line_buffer_add(struct line_buffer *buffer, struct piece piece)
+struct error *line_buffer_add(struct line_buffer *buffer, struct fragment fragment)
 {
-	TRY(need_room(buffer, piece.size));
-	buffer->at = put_piece(buffer->at, piece);
+	TRY(need_room(buffer, fragment.size));
+	buffer->at = put_fragment(buffer->at, fragment);
 	return NULL;
 }

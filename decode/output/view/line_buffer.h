@@ -1,9 +1,9 @@
 /*
- * Gathers ready-made pieces of lines for a stream, far quicker than stdio does.
+ * Gathers ready-made fragments of lines for a stream, far quicker than stdio does.
  *
- * A piece is copied in whole strides, whatever its length: a copy of a fixed size is a few vector
- * moves, with no call and no branch to mispredict. So both the piece and the buffer must have
- * PIECE_SLACK bytes to spare after their ends.
+ * A fragment is copied in whole strides, whatever its length: a copy of a fixed size is a few
+ * vector moves, with no call and no branch to mispredict. So both the fragment and the buffer must
+ * have FRAGMENT_SLACK bytes to spare after their ends.
  */
 #pragma once
 
@@ -11,7 +11,7 @@
 
 #include "common/error.h"
 
-#define PIECE_SLACK 64
+#define FRAGMENT_SLACK 64
 
 /*
  * Views look up so many lines before they copy them. Done by turns, each look-up would wait for the
@@ -19,7 +19,7 @@
  */
 #define LINES_AT_ONCE 64
 
-struct piece {
+struct fragment {
 	const char *text;
 	size_t size;
 };
@@ -42,17 +42,17 @@ void line_buffer_free(struct line_buffer *buffer);
 MUST_CHECK struct error *check_written(FILE *out);
 
 /*
- * Adds lines that each have `head` and then `pieces_a_line` of the `count` pieces, which is 1 or 2.
- * `size` is that of all the pieces.
+ * Adds lines that each have `head` and then `per_line` of the `count` fragments, which is 1 or 2.
+ * `size` is that of all the fragments.
  */
-MUST_CHECK struct error *line_buffer_add_lines(struct line_buffer *buffer, struct piece head,
-					       const struct piece *pieces, size_t count,
-					       size_t pieces_a_line, size_t size);
+MUST_CHECK struct error *line_buffer_add_lines(struct line_buffer *buffer, struct fragment head,
+					       const struct fragment *fragments, size_t count,
+					       size_t per_line, size_t size);
 
-MUST_CHECK struct error *line_buffer_add(struct line_buffer *buffer, struct piece piece);
+MUST_CHECK struct error *line_buffer_add(struct line_buffer *buffer, struct fragment fragment);
 
-MUST_CHECK static inline struct error *line_buffer_add_line(struct line_buffer *buffer,
-							    struct piece head, struct piece rest)
+MUST_CHECK static inline struct error *
+line_buffer_add_line(struct line_buffer *buffer, struct fragment head, struct fragment rest)
 {
 	return line_buffer_add_lines(buffer, head, &rest, 1, 1, rest.size);
 }

@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include "decode/flow/feed.h"
+#include "decode/output/format.h"
+#include "decode/output/output.h"
 #include "decode/output/place.h"
 #include "decode/output/view/text_cache.h"
 
@@ -27,7 +28,7 @@ struct line_head {
 	struct origin origin;
 	const char *type, *thread_name;
 	size_t fixed_size;
-	char text[MAX_HEAD_SIZE + PIECE_SLACK];
+	char text[MAX_HEAD_SIZE + FRAGMENT_SLACK];
 };
 
 /* It must not move. */
@@ -45,14 +46,14 @@ struct listing {
 };
 
 /* Call listing_close() whether this fails or not. */
-MUST_CHECK struct error *listing_open(struct listing *listing, const struct feed *feed, bool json,
-				      FILE *out);
+MUST_CHECK struct error *listing_open(struct listing *listing, const struct job *job);
 
 /* Writes what is left. Returns `error` if there is one, else its own. */
 MUST_CHECK struct error *listing_close(struct listing *listing, struct error *error);
 
 /* The columns; or a JSON object of that `type`, left open. Valid until the next call. */
-struct piece listing_head(struct listing *listing, const char *type, const struct origin *origin);
+struct fragment listing_head(struct listing *listing, const char *type,
+			     const struct origin *origin);
 
 /*
  * A line that is written straight to `listing->out`, or with `json` to the object that this

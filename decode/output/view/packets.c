@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "common/text.h"
+#include "decode/flow/packets.h"
 #include "decode/output/view/listing.h"
-#include "decode/output/view/views.h"
 
 #define SOURCE_WIDTH 8
 #define SHOWN_BYTES 9 /* those of the longest address; JSON has all */
@@ -20,15 +20,15 @@ static void put_hex(const uint8_t *bytes, size_t size, FILE *out)
 	}
 }
 
-static void print_source(const struct packets_view *view, int source, int trace_id)
+static void print_source(const struct job *job, int source, int trace_id)
 {
-	const char *name = source == UNKNOWN_ID ? "" : view->recording->sources.items[source].name;
+	const char *name = source == UNKNOWN_ID ? "" : job->recording->sources.items[source].name;
 
-	pad_to(view->out, print_safely(view->out, name), SOURCE_WIDTH);
+	pad_to(job->out, print_safely(job->out, name), SOURCE_WIDTH);
 	if (trace_id == UNKNOWN_ID)
-		fputs("     ", view->out);
+		fputs("     ", job->out);
 	else
-		fprintf(view->out, " 0x%02x", trace_id);
+		fprintf(job->out, " 0x%02x", trace_id);
 }
 
 static struct json begin_object(FILE *out, const char *type, int source, int trace_id, int cpu)
@@ -57,12 +57,12 @@ static void packet_json(const struct packet *packet, FILE *out)
 	json_end_object(&json);
 }
 
-static void packet_print(const struct packets_view *view, const struct packet *packet)
+static void packet_print(const struct job *job, const struct packet *packet)
 {
 	size_t shown = MIN(packet->size, SHOWN_BYTES);
-	FILE *out = view->out;
+	FILE *out = job->out;
 
-	print_source(view, packet->source, packet->trace_id);
+	print_source(job, packet->source, packet->trace_id);
 	fprintf(out, " %9" PRIu64 "  ", packet->offset);
 	put_hex(packet->bytes, shown, out);
 	fputs(shown < packet->size ? ".." : "  ", out);
@@ -76,24 +76,24 @@ static void packet_print(const struct packets_view *view, const struct packet *p
 	fputc('\n', out);
 }
 
-struct error *packets_view_packet(void *context, const struct packet *packet)
+static struct error *list_packet(void *context, const struct packet *packet)
 {
-	const struct packets_view *view = context;
+	const struct job *job = context;
 
-	if (view->json)
-		packet_json(packet, view->out);
+	if (job->options.json)
+		packet_json(packet, job->out);
 	else
-		packet_print(view, packet);
-	return check_written(view->out);
+		packet_print(job, packet);
+	return check_written(job->out);
 }
 
-struct error *packets_view_gap(void *context, const struct item *gap)
+static struct error *list_gap(void *context, const struct item *gap)
 {
-	const struct packets_view *view = context;
+	const struct job *job = context;
 
-	if (view->json) {
+	if (job->options.json) {
 		struct json json =
-			begin_object(view->out, "gap", gap->source, gap->trace_id, gap->cpu);
+			begin_object(job->out, "gap", gap->source, gap->trace_id, gap->cpu);
 
 		json_id(&json, "pid", gap->thread ? gap->thread->pid : UNKNOWN_ID);
 		json_id(&json, "tid", gap->thread ? gap->thread->tid : UNKNOWN_ID);
@@ -101,10 +101,35 @@ struct error *packets_view_gap(void *context, const struct item *gap)
 		gap_json(&gap->gap, &json);
 		json_end_object(&json);
 	} else {
-		print_source(view, gap->source, gap->trace_id);
-		fputs("  ", view->out);
-		gap_print(&gap->gap, view->out);
-		fputc('\n', view->out);
+		print_source(job, gap->source, gap->trace_id);
+		fputs("  ", job->out);
+		gap_print(&gap->gap, job->out);
+		fputc('\n', job->out);
 	}
-	return check_written(view->out);
+	return check_written(job->out);
 }
+
+static struct error *finish(void *context, struct account *account)
+{
+	struct job *job = context;
+
+	job->summary = (struct summary){ job->recording, account, NULL };
+	struct error *error = job->observer.conclude(job->observer.context);
+
+	job->summary.account = NULL; /* it does not outlive this call */
+	return error;
+}
+
+static struct error *write_packets(struct job *job)
+{
+	const struct packet_visitor visitor = { list_packet, list_gap, job };
+
+	return packets_list(job->recording, &job->options.filter.cpus, &visitor, finish);
+}
+
+const struct output packets_view = {
+	.name = "packets",
+	.help = "the trace itself; needs no code",
+	.needs = { STAGE_RECORDING },
+	.write = write_packets,
+};

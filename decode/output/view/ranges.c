@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "decode/output/view/listing.h"
-#include "decode/output/view/views.h"
 
 static void describe(const struct listing *listing, const struct block *block,
 		     const struct place *start, FILE *out)
@@ -46,31 +45,39 @@ static struct error *list_ranges(void *context, const struct item *item)
 {
 	struct listing *listing = context;
 	const struct origin origin = origin_of(item);
-	const struct piece head = listing_head(listing, "range", &origin);
+	const struct fragment head = listing_head(listing, "range", &origin);
 	const struct range *range = item->ranges.items, *end = range + item->ranges.count;
 
 	while (range < end) {
 		const struct range *stop = range + MIN(end - range, LINES_AT_ONCE);
 		const struct cached_text *text = NULL;
-		struct piece pieces[LINES_AT_ONCE];
+		struct fragment fragments[LINES_AT_ONCE];
 		size_t count = 0, size = 0;
 
 		for (; range < stop && (text = listing_range_text(listing, *range)); range++) {
-			pieces[count] = text_part(text, 0);
-			size += pieces[count++].size;
+			fragments[count] = text_part(text, 0);
+			size += fragments[count++].size;
 		}
-		TRY(line_buffer_add_lines(&listing->buffer, head, pieces, count, 1, size));
+		TRY(line_buffer_add_lines(&listing->buffer, head, fragments, count, 1, size));
 		if (!text)
 			TRY(make_text(listing, *range, &text));
 	}
 	return NULL;
 }
 
-struct error *ranges_view(const struct feed *feed, const struct view_options *options, FILE *out)
+static struct error *write_ranges(struct job *job)
 {
 	struct listing listing;
-	struct error *error = listing_open(&listing, feed, options->json, out);
+	struct error *error = listing_open(&listing, job);
 
 	return listing_close(&listing,
 			     error ? error : listing_each_batch(&listing, list_ranges, &listing));
 }
+
+const struct output ranges_view = {
+	.name = "ranges",
+	.help = "each run of instructions up to a branch",
+	.takes = TAKES_LAST,
+	.needs = { STAGE_FLOW },
+	.write = write_ranges,
+};

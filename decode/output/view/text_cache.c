@@ -12,7 +12,7 @@ struct error *text_cache_open(struct text_cache *cache)
 
 static size_t bytes_for(size_t text_size)
 {
-	return text_size + PIECE_SLACK;
+	return text_size + FRAGMENT_SLACK;
 }
 
 static void forget(struct text_cache *cache, struct cached_text *slot)

@@ -12,7 +12,7 @@
 /* A slot. All that a look-up needs is here, in half a cache line. */
 struct cached_text {
 	uint64_t key; /* inverted, so that a zeroed slot matches nothing */
-	char *text;   /* parts that follow each other, with the slack that pieces need */
+	char *text;   /* parts that follow each other, with the slack that fragments need */
 	uint32_t sizes[MAX_TEXT_PARTS];
 	uint32_t tag; /* the view's own */
 };
@@ -61,11 +61,11 @@ void text_cache_end_part(struct text_cache *cache);
 MUST_CHECK struct error *text_cache_keep(struct text_cache *cache, uint32_t index, uint32_t mapping,
 					 uint32_t tag, const struct cached_text **text);
 
-static inline struct piece text_part(const struct cached_text *text, int part)
+static inline struct fragment text_part(const struct cached_text *text, int part)
 {
 	const char *start = text->text;
 
 	for (int before = 0; before < part; before++)
 		start += text->sizes[before];
-	return (struct piece){ start, text->sizes[part] };
+	return (struct fragment){ start, text->sizes[part] };
 }

@@ -1,13 +1,12 @@
 /*
- * Frames ETMv4 and ETE trace anew, as the one buffer of an exported snapshot.
- *
  * A snapshot's buffer is one unbroken stream, while a recording has chunks that may each begin and
  * end in the middle of a packet. So only whole packets are written, with a Discard packet at each
  * break, which makes a decoder wait for the next synchronisation.
  */
+#include "decode/output/export/reframe.h"
+
 #include "decode/flow/stream/source.h"
 #include "decode/input/demux.h"
-#include "decode/output/export/snapshot_parts.h"
 
 #define FRAME_DATA_SIZE (FRAME_SIZE - 2) /* after an ID byte, and before the byte of flags */
 #define ID_BYTE(id) ((uint8_t)((id) << 1 | 1))
@@ -22,8 +21,10 @@ struct stream {
 };
 
 struct reframer {
-	struct snapshot_parts *parts;
+	const struct recording *recording;
 	FILE *file;
+	struct exported_source *sources;
+	struct notes *notes;
 	struct stream *streams; /* by source */
 	bool id_taken[TRACE_ID_COUNT];
 };
@@ -62,8 +63,8 @@ static void put_bytes(struct reframer *reframer, size_t source, const uint8_t *b
 		size -= part;
 		stream->held_size = (stream->held_size + part) % FRAME_DATA_SIZE;
 		if (!stream->held_size)
-			put_frame(reframer->file, reframer->parts->sources[source].trace_id,
-				  stream->held, FRAME_DATA_SIZE);
+			put_frame(reframer->file, reframer->sources[source].trace_id, stream->held,
+				  FRAME_DATA_SIZE);
 	}
 }
 
@@ -75,7 +76,7 @@ static bool is_source_id(int id)
 /* Sources of different sinks may have had the same ID. */
 static struct error *give_id(struct reframer *reframer, size_t index)
 {
-	const struct source *source = &reframer->parts->recording->sources.items[index];
+	const struct source *source = &reframer->recording->sources.items[index];
 	int id = source->trace_id;
 
 	if (!is_source_id(id) || reframer->id_taken[id]) {
@@ -85,20 +86,20 @@ static struct error *give_id(struct reframer *reframer, size_t index)
 			return error_hint(error_new("a snapshot's buffer holds at most %d sources",
 						    TRACE_ID_LAST),
 					  "choose some with --cpus");
-		TRY(notes_add(reframer->parts->notes, "%s has trace ID 0x%02x in the snapshot",
+		TRY(notes_add(reframer->notes, "%s has trace ID 0x%02x in the snapshot",
 			      source->name, id));
 	}
 	reframer->id_taken[id] = true;
-	reframer->parts->sources[index] = (struct exported_source){ true, id, 0 };
+	reframer->sources[index] = (struct exported_source){ true, id, 0 };
 	return NULL;
 }
 
 static struct error *resume(struct reframer *reframer, size_t index)
 {
-	const struct source *source = &reframer->parts->recording->sources.items[index];
+	const struct source *source = &reframer->recording->sources.items[index];
 
 	reframer->streams[index].parser = (struct etm4_parser){ .format = source_format(source) };
-	if (!reframer->parts->sources[index].present)
+	if (!reframer->sources[index].present)
 		return give_id(reframer, index);
 	put_bytes(reframer, index, discard_packet, sizeof discard_packet);
 	return NULL;
@@ -149,7 +150,7 @@ static struct error *put_stream(void *context, struct demux_stream *input)
 static struct error *reframe_chunk(struct reframer *reframer, const struct cpu_list *cpus,
 				   const struct chunk *chunk)
 {
-	const struct recording *recording = reframer->parts->recording;
+	const struct recording *recording = reframer->recording;
 	struct demux demux = { .visit = put_stream, .context = reframer };
 
 	for (uint32_t i = 0; i < recording->sources.count; i++) {
@@ -162,22 +163,18 @@ static struct error *reframe_chunk(struct reframer *reframer, const struct cpu_l
 	return ferror(reframer->file) ? NULL : demux_run(&demux, chunk, 0, chunk->size);
 }
 
-struct error *snapshot_reframe(struct snapshot_parts *parts, const struct cpu_list *cpus)
+struct error *reframe(const struct recording *recording, const struct cpu_list *cpus, FILE *file,
+		      struct exported_source *sources, struct notes *notes)
 {
-	size_t count = parts->recording->sources.count;
+	size_t count = recording->sources.count;
 	AUTO_FREE struct stream *streams = calloc(count + 1, sizeof *streams);
-	AUTO_FCLOSE FILE *file = NULL;
+	struct reframer reframer = { recording, file, sources, notes, .streams = streams };
 
 	TRY_ALLOC(streams);
-	TRY(snapshot_create(parts, &file, BUFFER_FILE, (size_t)0));
-	struct reframer reframer = { parts, file, streams, { false } };
-
-	array_for_each (chunk, &parts->recording->chunks)
+	array_for_each (chunk, &recording->chunks)
 		TRY(reframe_chunk(&reframer, cpus, chunk));
 	for (size_t i = 0; i < count; i++)
 		if (streams[i].held_size)
-			put_frame(file, parts->sources[i].trace_id, streams[i].held,
-				  streams[i].held_size);
-	TRY_ALLOC(array_push(&parts->buffer_formats, "coresight"));
-	return snapshot_finish(&file);
+			put_frame(file, sources[i].trace_id, streams[i].held, streams[i].held_size);
+	return NULL;
 }

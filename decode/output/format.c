@@ -1,10 +1,10 @@
-/* Fits names and stacks to the width of a report. */
-#include "decode/output/report/text.h"
+/* Words numbers, names and stacks. */
+#include "decode/output/format.h"
 
 #include "common/text.h"
 
 #define ELLIPSIS "..."
-#define LEAST_ROOM 20
+#define COLUMNS_PER_LEVEL 2
 #define ESCAPE_COLUMNS 4 /* \xNN */
 
 struct unit_text format_percent(uint64_t part, uint64_t whole)
@@ -66,23 +66,6 @@ size_t print_cut(FILE *out, const char *text, size_t room)
 	return used + print_safely(out, text);
 }
 
-size_t room_after(const struct report *report, size_t used)
-{
-	return report->width > used + LEAST_ROOM ? report->width - used : LEAST_ROOM;
-}
-
-size_t rows_shown(const struct report *report, size_t count)
-{
-	return report->limit ? MIN(report->limit, count) : count;
-}
-
-void print_left_out(const struct report *report, size_t count, const char *what)
-{
-	if (count)
-		fprintf(report->out, "(%s more %s%s: --limit 0 shows all)\n",
-			format_count(count).text, what, plural(count));
-}
-
 size_t print_thread(FILE *out, const struct thread *thread)
 {
 	size_t used = print_safely(out, thread->name ? thread->name : "thread");
@@ -90,21 +73,44 @@ size_t print_thread(FILE *out, const struct thread *thread)
 	return thread->tid == UNKNOWN_ID ? used : used + fprintf(out, "[%d]", thread->tid);
 }
 
-size_t print_wrapped(const struct report *report, const char *name, bool is_first, size_t column,
-		     size_t indent)
+void pad_to(FILE *out, size_t used, size_t width)
 {
-	if (!is_first && column + strlen(STACK_SEPARATOR) + text_columns(name) > report->width)
-		column = fprintf(report->out, "\n%*s", (int)indent, "") - 1;
-	if (!is_first)
-		column += print_safely(report->out, STACK_SEPARATOR);
-	return column + print_cut(report->out, name, room_after(report, column));
+	for (; used < width; used++)
+		putc_unlocked(' ', out);
 }
 
-void print_stack(const struct report *report, const struct stack_path *path, size_t indent)
+void json_function(struct json *json, const char *key, const struct function *function)
 {
-	size_t column = indent;
+	json_string(json, key, function->name);
+	json_string(json, "file", function->image ? function->image->name : NULL);
+	if (function->kind == FUNCTION_NAMED)
+		json_address(json, "address", function->address);
+	else
+		json_null(json, "address");
+}
 
-	for (size_t i = 1; i < path->count; i++)
-		column = print_wrapped(report, path->items[i]->name, i == 1, column, indent);
-	putc('\n', report->out);
+struct error *json_stack(struct json *json, const char *key, const struct call_tree *tree,
+			 uint32_t stack)
+{
+	struct stack_path path = { 0 };
+
+	if (stack == NO_STACK) {
+		json_null(json, key);
+		return NULL;
+	}
+	TRY(call_tree_path(tree, stack, &path));
+	json_begin_array(json, key);
+	for (size_t i = 1; i < path.count; i++)
+		json_string(json, NULL, path.items[i]->name);
+	json_end_array(json);
+	array_free(&path);
+	return NULL;
+}
+
+size_t print_indent(FILE *out, uint32_t depth, uint32_t levels)
+{
+	size_t used = depth < levels ? 0 : fprintf(out, "+%u ", depth - depth % levels);
+
+	pad_to(out, 0, depth % levels * COLUMNS_PER_LEVEL);
+	return used + depth % levels * COLUMNS_PER_LEVEL;
 }

@@ -1,4 +1,4 @@
-/* --last: how each thread ended. It keeps the last few of something, and the final backtrace. */
+/* How each thread ended: the last few of something, and the final backtrace. */
 #pragma once
 
 #include "decode/output/view/call_lines.h"
@@ -6,21 +6,21 @@
 struct thread_ending {
 	ARRAY(struct call_line) ring;
 	uint64_t lines;     /* that were ever added */
-	uint64_t last_seen; /* among the moments of all threads */
+	uint64_t last_seen; /* among the events of all threads */
 	struct backtrace backtrace;
 };
 
 /* Set `limit`, and zero the rest. */
 struct endings {
 	uint64_t limit;
-	uint64_t moments;
+	uint64_t events;
 	ARRAY(struct thread_ending) threads; /* by index, until endings_sort() */
 };
 
-/* Takes every moment of a walk that wants calls. */
-MUST_CHECK struct error *endings_note(struct endings *endings, const struct walk_event *moment);
+/* Takes every event of a walk that wants calls. */
+MUST_CHECK struct error *endings_note(struct endings *endings, const struct walk_event *event);
 
-/* After the moment of its thread was noted. */
+/* After the event of its thread was noted. */
 MUST_CHECK struct error *endings_add(struct endings *endings, const struct call_line *line);
 
 /* Leaves the threads that have lines, with the one that ran last at the end. */
@@ -33,3 +33,9 @@ static inline struct call_line *ending_line(const struct thread_ending *ending, 
 }
 
 void endings_free(struct endings *endings);
+
+/*
+ * Starts the job and walks to the end. Then has `write`, a view of the flow, show each thread's
+ * last ranges, exceptions and gaps, and adds its final backtrace.
+ */
+MUST_CHECK struct error *write_last_ranges(struct job *job, struct error *(*write)(struct job *));

@@ -1,0 +1,79 @@
+/* The work of one command on one recording: the pipeline that an output reads, and where it writes.
+ */
+#pragma once
+
+#include "decode/output/summary.h"
+#include "decode/profile/weights.h"
+
+/* What the user chose. Zeroed, it holds the defaults. */
+struct job_options {
+	enum engine engine;
+	int jobs;
+	struct flow_filter filter;
+	const char *switch_on, *switch_off; /* as in walk_options */
+	uint64_t min_duration;
+	bool no_inline;
+
+	bool json;
+	bool source;          /* show source lines */
+	uint64_t last;        /* only so much of the end of each thread; 0: all */
+	const char *function; /* or NULL */
+	const char *binary;   /* or NULL */
+	enum weight weight;
+	size_t width;              /* of a table; longer names are cut */
+	size_t limit;              /* the most rows of each table; 0: all */
+	int max_slices, max_depth; /* 0: the default */
+	const char *path;          /* of an export, as given */
+};
+
+enum stage {
+	STAGE_RECORDING, /* nothing is decoded */
+	STAGE_FLOW,      /* `feed`, with the switches applied */
+	STAGE_WALK,      /* `walk`, which reads `feed` */
+};
+
+/* What an output reads. */
+struct needs {
+	enum stage stage;
+	bool whole_threads; /* STAGE_FLOW: as in flow_options */
+	unsigned wants;     /* STAGE_WALK: these two as in walk_options */
+	bool inlines;
+	bool no_code; /* it is no failure if no instruction is decoded */
+};
+
+struct job;
+
+/* How a job keeps its caller informed. */
+struct job_observer {
+	void (*progress)(void *context, uint64_t done_bytes, uint64_t total_bytes);
+	void (*decoded)(void *context); /* there will be no more progress */
+	/* For an output whose account does not outlive it: the time to show `summary`. */
+	struct error *(*conclude)(void *context);
+	void *context;
+};
+
+struct job {
+	struct job_options options;
+	struct job_observer observer;
+	struct recording *recording;
+	struct code *code;
+	FILE *out;          /* the caller checks it for write errors */
+	const char *folder; /* in its place, for an export that is one; it is empty */
+
+	struct needs needs; /* these three after job_start() */
+	struct feed feed;
+	struct walk *walk;
+	struct notes notes;     /* the output's own; they join the account's */
+	struct summary summary; /* after job_summarise() */
+};
+
+MUST_CHECK struct error *job_start(struct job *job, struct needs needs);
+
+/*
+ * After the last item: fills `summary`, unless that is done. Fails if no instruction was decoded,
+ * unless that is allowed; so call it before a result is printed or kept.
+ */
+MUST_CHECK struct error *job_summarise(struct job *job);
+
+/* Closes the recording and the code too. */
+void job_close(struct job *job);

@@ -1,0 +1,69 @@
+/* Begins and ends a report, and fits its rows to its limits. */
+#include "decode/output/report/report.h"
+
+#include "common/text.h"
+
+#define LEAST_ROOM 20
+#define STACK_SEPARATOR " > "
+
+struct error *report_begin(struct job *job, struct report *report)
+{
+	TRY(job_summarise(job));
+	*report = (struct report){
+		.out = job->out,
+		.json = job->options.json ? &report->object : NULL,
+		.width = job->options.width,
+		.limit = job->options.limit,
+		.has_times = clock_tells_time(job->summary.clock),
+		.summary = &job->summary,
+		.object.out = job->out,
+	};
+	if (report->json)
+		json_begin_object(report->json, NULL);
+	return NULL;
+}
+
+struct error *report_end(struct report *report, struct error *error)
+{
+	if (report->json && !error) {
+		summary_json(report->summary, report->json, "account");
+		json_end_object(report->json);
+	}
+	return error;
+}
+
+size_t room_after(const struct report *report, size_t used)
+{
+	return report->width > used + LEAST_ROOM ? report->width - used : LEAST_ROOM;
+}
+
+size_t rows_shown(const struct report *report, size_t count)
+{
+	return report->limit ? MIN(report->limit, count) : count;
+}
+
+void print_left_out(const struct report *report, size_t count, const char *what)
+{
+	if (count)
+		fprintf(report->out, "(%s more %s%s: --limit 0 shows all)\n",
+			format_count(count).text, what, plural(count));
+}
+
+size_t print_wrapped(const struct report *report, const char *name, bool is_first, size_t column,
+		     size_t indent)
+{
+	if (!is_first && column + strlen(STACK_SEPARATOR) + text_columns(name) > report->width)
+		column = fprintf(report->out, "\n%*s", (int)indent, "") - 1;
+	if (!is_first)
+		column += print_safely(report->out, STACK_SEPARATOR);
+	return column + print_cut(report->out, name, room_after(report, column));
+}
+
+void print_stack(const struct report *report, const struct stack_path *path, size_t indent)
+{
+	size_t column = indent;
+
+	for (size_t i = 1; i < path->count; i++)
+		column = print_wrapped(report, path->items[i]->name, i == 1, column, indent);
+	putc('\n', report->out);
+}
