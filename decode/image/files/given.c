@@ -1,9 +1,12 @@
 /* Decides what each --image file stands for, or where it lies. */
+#include "decode/image/files/given.h"
+
 #include <inttypes.h>
 
 #include "common/units.h"
+#include "decode/image/files/kernel.h"
+#include "decode/image/files/module.h"
 #include "decode/image/files/paths.h"
-#include "decode/image/state.h"
 
 #define SMALLEST_PAGE (4 * KIB)
 

@@ -1,20 +1,7 @@
 /* The files that the user gives with --image and --vmlinux. */
 #pragma once
 
-#include "decode/image/catalog.h"
-
-struct given_file {
-	const struct binary *binary;
-	bool has_address;
-	uint64_t address;
-	bool serves; /* it stands for files that the input names, and is placed where they are */
-	ARRAY(const char *) aliases; /* recorded paths that it stands for by its address alone */
-};
-
-struct given {
-	ARRAY(struct given_file) files;
-	const struct binary *vmlinux; /* or NULL */
-};
+#include "decode/image/state.h"
 
 /* Opens them all: a mistake on the command line is an error, not a gap. */
 MUST_CHECK struct error *given_open(struct code *code, const struct code_options *options);

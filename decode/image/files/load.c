@@ -1,11 +1,13 @@
 /* Gives images their state and regions their bytes, on first use. */
+#include "decode/image/files/load.h"
+
 #include "decode/image/files/find.h"
-#include "decode/image/state.h"
+#include "decode/image/files/kernel.h"
+#include "decode/image/files/module.h"
 
 #define COMPARED_SIZE (4 * KIB)
 
-/* A running kernel has patched a few instructions; under KASLR, or in another, most bytes differ.
- */
+/* A running kernel has patched a few instructions; under KASLR, or in another, most differs. */
 static bool is_dump_of(const struct binary *vmlinux, const struct stored_code *dump,
 		       const struct binary *file)
 {
@@ -52,6 +54,22 @@ static struct error *load_dump(struct code *code, struct image_entry *image)
 	return NULL;
 }
 
+static struct error *load_module(struct code *code, struct image_entry *image)
+{
+	if (image->stored) {
+		image_is_live(image);
+		return NULL;
+	}
+	image->slide = image->key.base;
+	TRY(find_file(code, image));
+	if (!image->binary)
+		return NULL;
+	TRY(kallsyms_read(code));
+	if (!code->kernel.symbols.count && code->kernel.image)
+		TRY(image_load_locked(code, code->kernel.image));
+	return module_link(code, image);
+}
+
 static struct error *load_by_origin(struct code *code, struct image_entry *image)
 {
 	switch (image->key.origin) {
@@ -65,7 +83,7 @@ static struct error *load_by_origin(struct code *code, struct image_entry *image
 	case ORIGIN_KERNEL:
 		return kernel_load(code, image);
 	case ORIGIN_MODULE:
-		return module_load(code, image);
+		return load_module(code, image);
 	case ORIGIN_ANONYMOUS:
 		break;
 	}

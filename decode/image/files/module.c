@@ -2,9 +2,10 @@
  * Makes a module's code from its .ko file, as the kernel's loader would. Only branches are
  * relocated, since only they steer the decoder.
  */
+#include "decode/image/files/module.h"
+
 #include "common/partition.h"
 #include "decode/image/files/find.h"
-#include "decode/image/state.h"
 #include "decode/isa/instruction.h"
 
 struct linker {
@@ -69,9 +70,7 @@ static struct error *list_exports(struct code *code)
 	if (kernel->has_listed_exports)
 		return NULL;
 	kernel->has_listed_exports = true;
-	TRY(kallsyms_read(code));
 	if (!kernel->symbols.count && kernel->image) {
-		TRY(image_load_locked(code, kernel->image));
 		if (kernel->image->binary)
 			TRY(elf_functions_read(&kernel->image->binary->elf, &linked));
 		array_for_each (function, &linked)
@@ -184,20 +183,9 @@ static void link_text(const struct linker *linker, uint64_t file_size)
 	}
 }
 
-struct error *module_load(struct code *code, struct image_entry *image)
+struct error *module_link(struct code *code, struct image_entry *image)
 {
-	if (image->stored) {
-		image_is_live(image);
-		return NULL;
-	}
-	image->slide = image->key.base;
-	TRY(find_file(code, image));
-
 	const struct binary *file = image->binary;
-
-	if (!file)
-		return NULL;
-
 	struct linker linker = { code, &file->elf, image->key.base, NULL,
 				 module_text_size(&file->elf) };
 	AUTO_BINARY struct binary *text = NULL;

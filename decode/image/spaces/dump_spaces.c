@@ -1,7 +1,7 @@
 /* What each core of a snapshot sees: its memory dumps. */
 #include <inttypes.h>
 
-#include "decode/image/state.h"
+#include "decode/image/spaces/spaces.h"
 
 static struct error *placement_of_dump(struct code *code, const struct stored_code *dump,
 				       struct placement *placement)

@@ -1,18 +1,10 @@
-/* Places the kernel's code, and finds how far it was moved from where it was linked. */
-#include "decode/image/files/find.h"
-#include "decode/image/files/paths.h"
-#include "decode/image/state.h"
+/* Places the kernel's code and its modules. */
+#include "decode/image/files/kernel.h"
+#include "decode/image/spaces/spaces.h"
 
 #define KERNEL_NAME "[kernel]"
-#define RECORDED_KERNEL_NAME "[kernel.kallsyms]"
-#define DEFAULT_ANCHOR "_stext"
 /* The upper half of AArch64's address space, at its largest. */
 #define KERNEL_SPACE_START 0xfff0000000000000ULL
-
-bool kernel_record_is_main(const struct mapping_record *record)
-{
-	return !record->thread && starts_with(record->path, "[kernel");
-}
 
 static const struct mapping_record *main_record(const struct recording *recording)
 {
@@ -33,71 +25,6 @@ static bool has_live_text(const struct recording *recording)
 		if (is_live_text(stored))
 			return true;
 	return false;
-}
-
-/* perf names the mapping after a symbol, and gives that symbol's address as the offset. */
-static void take_anchor(struct kernel *kernel, const struct mapping_record *record)
-{
-	const char *symbol = starts_with(record->path, RECORDED_KERNEL_NAME)
-				     ? record->path + strlen(RECORDED_KERNEL_NAME)
-				     : "";
-
-	kernel->anchor = *symbol ? symbol : DEFAULT_ANCHOR;
-	kernel->anchor_address = record->offset ?: record->start;
-}
-
-static struct error *take_anchor_from_kallsyms(struct code *code)
-{
-	struct kernel *kernel = &code->kernel;
-
-	TRY(kallsyms_read(code));
-	array_for_each (symbol, &kernel->symbols) {
-		if (strcmp(symbol->name, DEFAULT_ANCHOR) == 0) {
-			kernel->anchor = DEFAULT_ANCHOR;
-			kernel->anchor_address = symbol->start;
-			break;
-		}
-	}
-	return NULL;
-}
-
-/* The anchor may be any kind of symbol, in any section. */
-static bool symbol_value(const struct elf_file *file, const char *wanted, uint64_t *value)
-{
-	struct elf_symbol_table table = elf_symbol_table_of_type(file, SHT_SYMTAB);
-
-	for (size_t i = 0; i < table.count; i++) {
-		GElf_Sym symbol;
-		const char *name = elf_symbol_table_get(&table, i, &symbol);
-
-		if (name && symbol.st_shndx != SHN_UNDEF && strcmp(name, wanted) == 0) {
-			*value = symbol.st_value;
-			return true;
-		}
-	}
-
-	/* A stripped kernel still has the sections that begin at the two usual anchors. */
-	const struct elf_section *section =
-		elf_file_section(file, strcmp(wanted, "_text") == 0 ? ".head.text" : ".text");
-
-	if (section)
-		*value = section->address;
-	return section;
-}
-
-/* Sets the image's slide, or leaves it 0 and clears the anchor's address. */
-static struct error *find_slide(struct code *code, const struct binary *vmlinux)
-{
-	struct kernel *kernel = &code->kernel;
-	uint64_t linked;
-
-	if (!kernel->anchor_address)
-		TRY(take_anchor_from_kallsyms(code));
-	if (kernel->anchor_address && symbol_value(&vmlinux->elf, kernel->anchor, &linked))
-		kernel->image->slide = kernel->anchor_address - linked;
-	else
-		kernel->anchor_address = 0;
-	return NULL;
 }
 
 static struct error *place(struct code *code, mapping_tree *tree, struct image_entry *image,
@@ -138,7 +65,7 @@ static struct error *place_main(struct code *code, mapping_tree *tree,
 		return place(code, tree, image, record->start, record->size);
 	if (!image->given)
 		return place(code, tree, image, KERNEL_SPACE_START, UINT64_MAX);
-	TRY(find_slide(code, image->given));
+	TRY(kernel_find_slide(code, image->given));
 	array_for_each (segment, &image->given->elf.segments)
 		if (segment->executable)
 			TRY(place(code, tree, image, segment->address + image->slide,
@@ -177,7 +104,7 @@ struct error *kernel_place(struct code *code, mapping_tree *tree)
 		return NULL;
 	if (record) {
 		key.build_id = record->build_id;
-		take_anchor(kernel, record);
+		kernel_take_anchor(kernel, record);
 	}
 	TRY(catalog_image(&code->catalog, &key, &kernel->image));
 	kernel->image->given = code->given.vmlinux;
@@ -187,41 +114,4 @@ struct error *kernel_place(struct code *code, mapping_tree *tree)
 		TRY(place_main(code, tree, record));
 	TRY(place_modules(code, tree, live));
 	return place_live_texts(code, tree);
-}
-
-static struct error *note_file_in_use(struct code *code, struct image_entry *image)
-{
-	const char *path = image->binary->name;
-
-	if (!code->kernel.anchor_address)
-		TRY(notes_add(
-			&image->notes,
-			"the input does not say where the kernel was loaded; with KASLR, pass --image %s@ADDRESS_OF_TEXT",
-			path));
-	return notes_add(
-		&image->notes,
-		"the kernel's code is read from %s, which lacks the patches that a running kernel makes to itself; cstrace record --kernel stores the live code",
-		path);
-}
-
-struct error *kernel_load(struct code *code, struct image_entry *image)
-{
-	TRY(find_file(code, image));
-	if (image->binary)
-		TRY(find_slide(code, image->binary));
-	if (image->stored) {
-		/* Without an anchor, the file's symbols could name the wrong code. */
-		if (!code->kernel.anchor_address)
-			image->binary = NULL;
-		image_is_live(image);
-		return NULL;
-	}
-	return image->binary ? note_file_in_use(code, image) : NULL;
-}
-
-void kernel_free(struct kernel *kernel)
-{
-	free(kernel->kallsyms);
-	array_free(&kernel->symbols);
-	array_free(&kernel->exports);
 }

@@ -1,6 +1,6 @@
 /* Replays forks, execs and mappings, to give each process its spaces. */
 #include "decode/image/files/paths.h"
-#include "decode/image/state.h"
+#include "decode/image/spaces/spaces.h"
 
 /* A mapping over more than this many others counts as new code without a look at them all. */
 #define MAX_COMPARED 16

@@ -1,6 +1,7 @@
-/* Lays the kinds of code over each other, and answers which space a thread had. */
+/* Places code under what --image overrides, and answers which space a thread had. */
+#include "decode/image/spaces/spaces.h"
 #include "common/partition.h"
-#include "decode/image/state.h"
+#include "decode/image/files/given.h"
 
 struct error *spaces_place(struct code *code, mapping_tree *tree, struct placement placement,
 			   struct holders holders)
@@ -27,24 +28,6 @@ struct error *spaces_place(struct code *code, mapping_tree *tree, struct placeme
 		}
 		start = override ? override->end : placement.end;
 	}
-	return NULL;
-}
-
-struct error *spaces_build(struct code *code)
-{
-	struct spaces *spaces = &code->spaces;
-	struct forest *forest = &code->catalog.forest;
-
-	TRY(given_place(code, &spaces->overrides));
-	forest_freeze(forest);
-	spaces->common = spaces->overrides;
-	TRY(kernel_place(code, &spaces->common));
-	forest_freeze(forest);
-	spaces->bare = spaces->unknown = (struct space){ forest, spaces->common, 0 };
-	TRY(build_dump_spaces(code));
-	TRY(build_process_spaces(code));
-	TRY(build_unknown_space(code));
-	given_assign(code);
 	return NULL;
 }
 

@@ -1,5 +1,5 @@
 /* The space of an unknown thread: the addresses at which only one code was ever mapped. */
-#include "decode/image/state.h"
+#include "decode/image/spaces/spaces.h"
 
 /* Overlapping mappings of the same code, as one. */
 struct claim {

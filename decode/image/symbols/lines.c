@@ -1,15 +1,119 @@
-/* Source lines, from DWARF's line tables through libdw. */
-#include "decode/image/symbols/lines.h"
-
+/*
+ * Source lines and inlined calls, from DWARF through libdw. An image's DWARF is opened when a line
+ * is first asked for, and read a compilation unit at a time.
+ */
 #include <dwarf.h>
+#include <elfutils/libdw.h>
 
-#include "common/text.h"
+#include "common/partition.h"
 #include "decode/image/files/debug_file.h"
+#include "decode/image/files/load.h"
 #include "decode/image/files/paths.h"
-#include "decode/image/state.h"
+#include "decode/image/symbols.h"
+#include "decode/image/symbols/demangle.h"
 
 #define SHARED_LINK "gnu_debugaltlink"
 #define MAX_RANGES (1U << 24)
+#define MAX_NESTING 256
+
+/* Addresses that belong to the unit or the inlined call with this index. */
+struct owned_range {
+	uint64_t start, end;
+	uint32_t owner;
+	/* one more than the index of the nearest range that holds its start; or 0 */
+	uint32_t outer;
+};
+
+struct owned_ranges {
+	ARRAY(struct owned_range);
+};
+
+struct inlined_scope {
+	Dwarf_Die die;
+	uint32_t depth, parent;   /* `parent` counts unless the depth is 0 */
+	struct inlined_call call; /* filled on first use */
+};
+
+struct unit {
+	Dwarf_Die die;
+	bool has_read_scopes;
+	ARRAY(struct inlined_scope) scopes; /* each after its parent */
+	struct owned_ranges ranges;
+};
+
+/* A file as libdw holds it. */
+struct dwarf_file {
+	struct elf_file elf;
+	void *copy;
+	Dwarf *dwarf; /* NULL if it has none */
+};
+
+struct line_table {
+	struct dwarf_file own, shared;
+	struct elf_functions code; /* the sections that hold code, by address */
+	ARRAY(struct unit) units;
+	struct owned_ranges ranges;
+	/* Lists of ranges can be shared, so the file's size does not bound them. */
+	size_t ranges_left;
+	struct map paths; /* whole paths, by the address of libdw's relative one */
+	ARRAY(char *) texts;
+};
+
+/* The linker leaves the DWARF of functions that it drops, with addresses that count from 0. */
+static bool is_code(const struct line_table *table, uint64_t address)
+{
+	const struct elf_function *sections = table->code.items;
+	size_t index = PARTITION_POINT(i, table->code.count, sections[i].end <= address);
+
+	return index < table->code.count && sections[index].start <= address;
+}
+
+/* Appends those ranges of `die` that are code. */
+static struct error *ranges_add(struct line_table *table, struct owned_ranges *ranges,
+				Dwarf_Die *die, uint32_t owner)
+{
+	Dwarf_Addr base, start, end;
+
+	for (ptrdiff_t next = 0;
+	     table->ranges_left && (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;) {
+		table->ranges_left--;
+		if (start < end && is_code(table, start))
+			TRY_ALLOC(array_push(ranges, (struct owned_range){ start, end, owner, 0 }));
+	}
+	return NULL;
+}
+
+static int compare_ranges(const void *first, const void *second)
+{
+	const struct owned_range *a = first, *b = second;
+
+	return COMPARE(a->start, b->start) ?: COMPARE(a->owner, b->owner);
+}
+
+/* From the range before `next` outwards, the first that reaches `address`; plus one, or 0. */
+static uint32_t innermost(const struct owned_ranges *ranges, uint32_t next, uint64_t address)
+{
+	while (next && ranges->items[next - 1].end <= address)
+		next = ranges->items[next - 1].outer;
+	return next;
+}
+
+/* Of two ranges that start together, the one with the higher owner is inner. */
+static void ranges_finish(struct owned_ranges *ranges)
+{
+	array_sort(ranges, compare_ranges);
+	for (size_t i = 0; i < ranges->count; i++)
+		ranges->items[i].outer = innermost(ranges, i, ranges->items[i].start);
+}
+
+/* The innermost that holds `address`, or NULL. */
+static const struct owned_range *ranges_find(const struct owned_ranges *ranges, uint64_t address)
+{
+	size_t next = PARTITION_POINT(i, ranges->count, ranges->items[i].start <= address);
+	uint32_t found = innermost(ranges, next, address);
+
+	return found ? &ranges->items[found - 1] : NULL;
+}
 
 /* libdw decompresses in place, and we hide a section from it. Neither may touch the original. */
 static bool needs_copy(const struct elf_file *file)
@@ -158,7 +262,8 @@ void line_table_free(struct line_table *table)
 	free(table);
 }
 
-struct error *complete_path(struct line_table *table, struct unit *unit, const char **path)
+/* Puts the unit's folder before a relative `*path`. */
+static struct error *complete_path(struct line_table *table, struct unit *unit, const char **path)
 {
 	if (!*path || **path == '/')
 		return NULL;
@@ -183,6 +288,135 @@ struct error *complete_path(struct line_table *table, struct unit *unit, const c
 	}
 	*path = entry->pointer;
 	return NULL;
+}
+
+/* dwarf_getscopes() walks the whole unit for each question, so a unit is walked once, into a table.
+ */
+struct scope_walk {
+	struct line_table *table;
+	struct unit *unit;
+	const void *last; /* entries must come in the file's order, or one could be met for ever */
+};
+
+static bool may_hold_code(int tag)
+{
+	switch (tag) {
+	case DW_TAG_subprogram:
+	case DW_TAG_inlined_subroutine:
+	case DW_TAG_lexical_block:
+	case DW_TAG_try_block:
+	case DW_TAG_catch_block:
+	case DW_TAG_namespace:
+	case DW_TAG_module:
+	case DW_TAG_class_type:
+	case DW_TAG_structure_type:
+	case DW_TAG_union_type:
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* An inlined call among the children gets this `depth` and `parent`. */
+static struct error *walk_children(struct scope_walk *walk, Dwarf_Die *outer, int nesting,
+				   uint32_t depth, uint32_t parent)
+{
+	struct unit *unit = walk->unit;
+	Dwarf_Die die;
+
+	if (nesting == MAX_NESTING || depth == MAX_INLINE_DEPTH || dwarf_child(outer, &die))
+		return NULL;
+	do {
+		int tag = dwarf_tag(&die);
+		uint32_t index = unit->scopes.count;
+
+		if (die.addr <= walk->last)
+			break;
+		walk->last = die.addr;
+		if (tag == DW_TAG_inlined_subroutine) {
+			TRY_ALLOC(array_push(&unit->scopes,
+					     (struct inlined_scope){ die, depth, parent, { 0 } }));
+			TRY(ranges_add(walk->table, &unit->ranges, &die, index));
+			TRY(walk_children(walk, &die, nesting + 1, depth + 1, index));
+		} else if (may_hold_code(tag)) {
+			TRY(walk_children(walk, &die, nesting + 1,
+					  tag == DW_TAG_subprogram ? 0 : depth, parent));
+		}
+	} while (dwarf_siblingof(&die, &die) == 0);
+	return NULL;
+}
+
+static const char *string_of(Dwarf_Die *die, unsigned name)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+static bool number_of(Dwarf_Die *die, unsigned name, Dwarf_Word *number)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formudata(dwarf_attr(die, name, &attribute), number) == 0;
+}
+
+static struct error *name_call(struct line_table *table, struct inlined_scope *scope)
+{
+	const char *linkage_name = string_of(&scope->die, DW_AT_linkage_name)
+					   ?: string_of(&scope->die, DW_AT_MIPS_linkage_name);
+	AUTO_FREE char *demangled = NULL;
+
+	if (linkage_name)
+		TRY(readable_name(linkage_name, "", &demangled));
+	if (demangled)
+		TRY_ALLOC(array_push(&table->texts, demangled));
+	scope->call.name = TAKE(demangled) ?: string_of(&scope->die, DW_AT_name) ?: "[inlined]";
+	return NULL;
+}
+
+static struct error *describe_call(struct line_table *table, struct unit *unit,
+				   struct inlined_scope *scope)
+{
+	struct source_line *from = &scope->call.called_from;
+	Dwarf_Word file, line;
+	Dwarf_Files *files;
+	size_t count;
+
+	if (number_of(&scope->die, DW_AT_call_file, &file) &&
+	    number_of(&scope->die, DW_AT_call_line, &line) &&
+	    dwarf_getsrcfiles(&unit->die, &files, &count) == 0 && file < count) {
+		*from = (struct source_line){ dwarf_filesrc(files, file, NULL, NULL), line };
+		TRY(complete_path(table, unit, &from->file));
+	}
+	return name_call(table, scope);
+}
+
+static struct error *inlined_calls_at(struct line_table *table, struct unit *unit, uint64_t address,
+				      struct source_place *place)
+{
+	if (!unit->has_read_scopes) {
+		struct scope_walk walk = { table, unit, unit->die.addr };
+
+		unit->has_read_scopes = true;
+		TRY(walk_children(&walk, &unit->die, 0, 0, 0));
+		ranges_finish(&unit->ranges);
+	}
+
+	const struct owned_range *range = ranges_find(&unit->ranges, address);
+
+	if (!range)
+		return NULL;
+
+	struct inlined_scope *scope = &unit->scopes.items[range->owner];
+
+	place->inline_count = scope->depth + 1;
+	for (;; scope = &unit->scopes.items[scope->parent]) {
+		if (!scope->call.name)
+			TRY(describe_call(table, unit, scope));
+		place->inlined[scope->depth] = scope->call;
+		if (!scope->depth)
+			return NULL;
+	}
 }
 
 /* Line 0 marks code that belongs to no line. */

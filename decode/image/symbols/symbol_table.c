@@ -1,9 +1,8 @@
 /* Gathers an image's functions from all that names them, and looks them up. */
-#include "decode/image/symbols/symbol_table.h"
-
 #include "common/partition.h"
 #include "decode/image/files/debug_file.h"
-#include "decode/image/state.h"
+#include "decode/image/files/kernel.h"
+#include "decode/image/files/load.h"
 #include "decode/image/symbols.h"
 #include "decode/image/symbols/demangle.h"
 #include "decode/isa/plt.h"

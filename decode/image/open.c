@@ -1,18 +1,24 @@
 /* Opens and closes the code of a recording. */
-#include "decode/image/state.h"
-#include "decode/image/symbols/lines.h"
-#include "decode/image/symbols/symbol_table.h"
+#include "decode/image/files/given.h"
+#include "decode/image/files/kernel.h"
+#include "decode/image/spaces/spaces.h"
 
-const struct binary *code_keep_binary(struct code *code, struct binary **binary)
+/* Lays the kinds of code over each other. */
+static struct error *build_spaces(struct code *code)
 {
-	return array_push(&code->binaries, *binary) ? TAKE(*binary) : NULL;
-}
+	struct spaces *spaces = &code->spaces;
+	struct forest *forest = &code->catalog.forest;
 
-const char *code_keep_text(struct code *code, char *text)
-{
-	if (text && array_push(&code->texts, text))
-		return text;
-	free(text);
+	TRY(given_place(code, &spaces->overrides));
+	forest_freeze(forest);
+	spaces->common = spaces->overrides;
+	TRY(kernel_place(code, &spaces->common));
+	forest_freeze(forest);
+	spaces->bare = spaces->unknown = (struct space){ forest, spaces->common, 0 };
+	TRY(build_dump_spaces(code));
+	TRY(build_process_spaces(code));
+	TRY(build_unknown_space(code));
+	given_assign(code);
 	return NULL;
 }
 
@@ -20,7 +26,7 @@ static struct error *build(struct code *code, const struct code_options *options
 {
 	TRY(search_open(&code->search, code->recording, options->symfs));
 	TRY(given_open(code, options));
-	return spaces_build(code);
+	return build_spaces(code);
 }
 
 struct error *code_open(const struct recording *recording, const struct code_options *options,
