@@ -2,6 +2,7 @@
 #include "decode/output/format.h"
 
 #include "common/text.h"
+#include "decode/flow/item.h"
 
 #define ELLIPSIS "..."
 #define COLUMNS_PER_LEVEL 2
@@ -79,14 +80,28 @@ void pad_to(FILE *out, size_t used, size_t width)
 		putc_unlocked(' ', out);
 }
 
+void json_count_if(struct json *json, const char *key, bool is_known, uint64_t count)
+{
+	if (is_known)
+		json_uint(json, key, count);
+	else
+		json_null(json, key);
+}
+
+void json_known_address(struct json *json, const char *key, uint64_t address)
+{
+	if (address == UNKNOWN_ADDRESS)
+		json_null(json, key);
+	else
+		json_address(json, key, address);
+}
+
 void json_function(struct json *json, const char *key, const struct function *function)
 {
 	json_string(json, key, function->name);
 	json_string(json, "file", function->image ? function->image->name : NULL);
-	if (function->kind == FUNCTION_NAMED)
-		json_address(json, "address", function->address);
-	else
-		json_null(json, "address");
+	json_known_address(json, "address",
+			   function->kind == FUNCTION_NAMED ? function->address : UNKNOWN_ADDRESS);
 }
 
 struct error *json_stack(struct json *json, const char *key, const struct call_tree *tree,

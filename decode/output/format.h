@@ -28,6 +28,10 @@ size_t print_thread(FILE *out, const struct thread *thread);
 /* Writes spaces from column `used` up to `width`. */
 void pad_to(FILE *out, size_t used, size_t width);
 
+/* These write null for what is not known. */
+void json_count_if(struct json *json, const char *key, bool is_known, uint64_t count);
+void json_known_address(struct json *json, const char *key, uint64_t address);
+
 /* The members `key` (its name), "file" and "address". */
 void json_function(struct json *json, const char *key, const struct function *function);
 

@@ -1,6 +1,8 @@
 /* Opens the stages of the pipeline that an output needs, and gathers their account. */
 #include "decode/output/job.h"
 
+#include "common/advice.h"
+
 struct error *job_start(struct job *job, struct needs needs)
 {
 	const struct job_options *options = &job->options;
@@ -46,19 +48,19 @@ static struct error *explain_no_instructions(const struct job *job)
 		return error_hint(error_new("no instruction passed the filters"),
 				  "'cstrace info' lists the threads, CPUs and times%s",
 				  job->recording->hides_others && !job->options.filter.all_processes
-					  ? "; --all-processes shows other processes"
+					  ? "; " ADVICE_ALL_PROCESSES
 					  : "");
 	error = error_new("no instruction was decoded");
 	array_for_each (sum, &account->gap_sums)
 		if (sum->reason == GAP_NO_IMAGE || sum->reason == GAP_WRONG_IMAGE)
 			no_code = sum;
 	if (no_code)
-		return error_hint(error, "the trace needs the code that ran: see the gaps above\n"
-					 "  without code, try: cstrace decode --view events");
+		return error_hint(
+			error,
+			"the trace needs the code that ran: see the gaps above\n  without code, " ADVICE_EVENTS_VIEW);
 	if (account->software_messages)
-		return error_hint(error,
-				  "for its software messages, try: cstrace decode --view events");
-	return error_hint(error, "to see what the trace holds, try: cstrace decode --view packets");
+		return error_hint(error, "for its software messages, " ADVICE_EVENTS_VIEW);
+	return error_hint(error, "to see what the trace holds, " ADVICE_PACKETS_VIEW);
 }
 
 struct error *job_summarise(struct job *job)

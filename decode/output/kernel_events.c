@@ -302,10 +302,8 @@ struct error *json_kernel_event(struct json *json, const struct walk *walk,
 	json_time(json, "duration", kernel->duration);
 	if (kernel->kind == KERNEL_EVENT_SYSCALL)
 		json_syscall(json, kernel);
-	else if (kernel->kind == KERNEL_EVENT_FAULT && kernel->fault.address != UINT64_MAX)
-		json_address(json, "address", kernel->fault.address);
 	else if (kernel->kind == KERNEL_EVENT_FAULT)
-		json_null(json, "address");
+		json_known_address(json, "address", kernel->fault.address);
 	else if (kernel->kind == KERNEL_EVENT_SLEEP)
 		json_waker(json, kernel->sleep.waker, kernel->sleep.woken_by_interrupt);
 	else if (kernel->kind == KERNEL_EVENT_TRACEPOINT)

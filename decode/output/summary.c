@@ -1,8 +1,10 @@
 /* Words the account: what was decoded, by which engine, how it was timed, and each kind of gap. */
 #include "decode/output/summary.h"
 
+#include "common/advice.h"
 #include "common/text.h"
 #include "common/units.h"
+#include "decode/output/format.h"
 
 #define MOST_CAUSES_SHOWN 6 /* of one reason; JSON has all */
 
@@ -56,7 +58,7 @@ static void print_gaps(const struct account *account, enum gap_reason reason, FI
 			unshown += sum->count;
 	}
 	if (unshown)
-		fprintf(out, "  %-15s  %*s  with %s more cause%s; --json lists all\n",
+		fprintf(out, "  %-15s  %*s  with %s more cause%s; " ADVICE_ALL_IN_JSON "\n",
 			gap_reason_name(reason), count_width, format_count(unshown).text,
 			format_count(causes - MOST_CAUSES_SHOWN).text,
 			plural(causes - MOST_CAUSES_SHOWN));
@@ -108,10 +110,7 @@ static void gaps_json(const struct account *account, struct json *json)
 		json_begin_object(json, NULL);
 		json_string(json, "reason", gap_reason_name(sum->reason));
 		json_uint(json, "count", sum->count);
-		if (sum->bytes)
-			json_uint(json, "bytes", sum->bytes);
-		else
-			json_null(json, "bytes");
+		json_count_if(json, "bytes", sum->bytes, sum->bytes);
 		json_time(json, "duration", sum->duration);
 		json_string(json, "cause", sum->cause);
 		json_string(json, "fix", sum->fix);

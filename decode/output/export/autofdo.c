@@ -7,6 +7,7 @@
  */
 #include <inttypes.h>
 
+#include "common/advice.h"
 #include "common/units.h"
 #include "decode/image/symbols.h"
 #include "decode/output/output.h"
@@ -91,7 +92,7 @@ static struct error *write_autofdo(struct job *job)
 		return error_hint(
 			error_new("a profile is of an ELF file, and the code of %s is raw",
 				  executions.items[0].image->name),
-			"pass the program with --image");
+			ADVICE_PASS_PROGRAM);
 
 	struct image_file file = image_file(job->code, execution->image);
 
@@ -105,7 +106,7 @@ static struct error *write_autofdo(struct job *job)
 		return NULL;
 	return notes_add(
 		&job->notes,
-		"the profile is of %s (%s instructions), one of %zu binaries that ran; --binary chooses another",
+		"the profile is of %s (%s instructions), one of %zu binaries that ran; " ADVICE_CHOOSE_BINARY,
 		execution->image->name, format_count(execution->instructions).text,
 		executions.count);
 }

@@ -1,6 +1,7 @@
 /* Coverage, as a tracefile of geninfo(1): a record for each source file of each binary. */
 #include <inttypes.h>
 
+#include "common/advice.h"
 #include "common/text.h"
 #include "common/units.h"
 #include "decode/output/output.h"
@@ -120,7 +121,7 @@ static struct error *write_lcov(struct job *job)
 	if (without_lines && left_out == executions.count)
 		return error_hint(error_new("coverage needs line information, and %s has none",
 					    without_lines->name),
-				  "build it with -g, or pass its debug file with --symfs");
+				  ADVICE_LINES_OF_BINARY);
 	if (without_lines)
 		TRY(notes_add(&job->notes,
 			      "the coverage leaves out %zu %s with no line information%s %s",

@@ -5,6 +5,7 @@
  */
 #include "decode/output/export/reframe.h"
 
+#include "common/advice.h"
 #include "decode/flow/stream/source.h"
 #include "decode/input/demux.h"
 
@@ -85,7 +86,7 @@ static struct error *give_id(struct reframer *reframer, size_t index)
 		if (!id)
 			return error_hint(error_new("a snapshot's buffer holds at most %d sources",
 						    TRACE_ID_LAST),
-					  "choose some with --cpus");
+					  ADVICE_FEWER_SOURCES);
 		TRY(notes_add(reframer->notes, "%s has trace ID 0x%02x in the snapshot",
 			      source->name, id));
 	}

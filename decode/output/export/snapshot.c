@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 
+#include "common/advice.h"
 #include "common/text.h"
 #include "common/units.h"
 #include "decode/input/demux.h"
@@ -131,8 +132,7 @@ static struct error *add_dump(struct snapshot_parts *parts, const struct use *us
 		return notes_add(
 			parts->notes,
 			"a snapshot has one address space: %s at 0x%" PRIx64
-			" is left out for %s, so its %s instruction%s will decode wrongly; "
-			"--pid or --time chooses whose code is kept",
+			" is left out for %s, so its %s instruction%s will decode wrongly; " ADVICE_CHOOSE_SPACE,
 			mapping->region->image->name, mapping->start, rival->region->image->name,
 			format_count(use->instructions).text, plural(use->instructions));
 	TRY_ALLOC(array_push(&parts->dumps, mapping));

@@ -1,6 +1,7 @@
 /* Gathers a bounded timeline from a walk. */
 #include "decode/output/export/timeline.h"
 
+#include "common/advice.h"
 #include "common/units.h"
 
 #define DEFAULT_MAX_SLICES 500000
@@ -293,13 +294,12 @@ static struct error *finish_list(struct timeline *timeline, enum slice_list whic
 		return NULL;
 	bool counts = timeline->counts_instructions;
 
-	return notes_add(notes,
-			 "the timeline keeps the %s longest of %s %s, down to %s%s; for the rest, "
-			 "narrow it with %s, or raise --max-slices",
-			 format_count(list->kept.count).text, format_count(list->offered).text,
-			 names[which],
-			 counts ? format_count(shortest).text : format_duration(shortest).text,
-			 counts ? " instructions" : "", counts ? "--switch-on" : "--time or --tid");
+	return notes_add(
+		notes, "the timeline keeps the %s longest of %s %s, down to %s%s; for the rest, %s",
+		format_count(list->kept.count).text, format_count(list->offered).text, names[which],
+		counts ? format_count(shortest).text : format_duration(shortest).text,
+		counts ? " instructions" : "",
+		counts ? ADVICE_FEWER_SLICES : ADVICE_FEWER_TIMED_SLICES);
 }
 
 struct error *timeline_gather(struct job *job, struct timeline *timeline)

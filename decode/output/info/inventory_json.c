@@ -1,5 +1,6 @@
 /* The inventory as one JSON object. */
 #include "common/json.h"
+#include "decode/output/format.h"
 #include "decode/output/info/inventory.h"
 #include "decode/output/summary.h"
 
@@ -118,14 +119,8 @@ static void losses_json(const struct recording *recording, struct json *json)
 		json_id(json, "tid", loss->thread ? loss->thread->tid : UNKNOWN_ID);
 		sideband_time_json(recording, json, "start_time", loss->start);
 		sideband_time_json(recording, json, "end_time", loss->end);
-		if (loss->bytes)
-			json_uint(json, "bytes", loss->bytes);
-		else
-			json_null(json, "bytes");
-		if (loss->cause == LOSS_DAMAGED_FILE)
-			json_uint(json, "offset", loss->offset);
-		else
-			json_null(json, "offset");
+		json_count_if(json, "bytes", loss->bytes, loss->bytes);
+		json_count_if(json, "offset", loss->cause == LOSS_DAMAGED_FILE, loss->offset);
 		json_end_object(json);
 	}
 	json_end_array(json);

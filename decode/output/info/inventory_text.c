@@ -1,4 +1,5 @@
 /* The inventory for people: a few facts, then a short table for each kind of thing. */
+#include "common/advice.h"
 #include "common/text.h"
 #include "common/units.h"
 #include "decode/output/info/inventory.h"
@@ -178,7 +179,7 @@ static void print_threads(const struct inventory *inventory, FILE *out)
 		print_thread(entry, out);
 	}
 	if (traced > shown)
-		fprintf(out, "  and %s more; --json lists all\n",
+		fprintf(out, "  and %s more; " ADVICE_ALL_IN_JSON "\n",
 			format_count(traced - shown).text);
 	if (shown && others)
 		fprintf(out, "  %s other%s: not selected, or never on a traced CPU\n",
@@ -295,8 +296,7 @@ static void print_binaries(const struct inventory *inventory, FILE *out)
 	}
 	if (!all) {
 		if (inventory->recording->chunks.count && inventory->runs_code)
-			fputs("\nbinaries: the input names none\n  try: pass --image FILE[@ADDRESS]\n",
-			      out);
+			fputs("\nbinaries: the input names none\n  " ADVICE_TRY_IMAGE "\n", out);
 		return;
 	}
 	fprintf(out, "\nbinaries: %s of %s found\n", format_count(found).text,
@@ -304,7 +304,8 @@ static void print_binaries(const struct inventory *inventory, FILE *out)
 	for (size_t i = 0; i < count; i++)
 		print_binary(shown[i], width, out);
 	if (all > count)
-		fprintf(out, "  and %s more; --json lists all\n", format_count(all - count).text);
+		fprintf(out, "  and %s more; " ADVICE_ALL_IN_JSON "\n",
+			format_count(all - count).text);
 	print_fixes(shown, count, out);
 }
 

@@ -270,14 +270,6 @@ static struct error *print_table(struct table *table)
 	return NULL;
 }
 
-static void json_count_if(struct json *json, const char *key, bool is_known, uint64_t count)
-{
-	if (is_known)
-		json_uint(json, key, count);
-	else
-		json_null(json, key);
-}
-
 static void json_times(struct json *json, const struct event_stats *stats)
 {
 	json_count_if(json, "total", stats->timed, stats->time);

@@ -1,4 +1,5 @@
 /* The lines report. */
+#include "common/advice.h"
 #include "decode/output/report/report.h"
 #include "decode/output/source_text.h"
 #include "decode/profile/line_profile.h"
@@ -18,10 +19,7 @@ static void json_lines(const struct report *report, const struct line_profile *p
 
 		json_begin_object(json, NULL);
 		json_string(json, "source_file", sum->line.file);
-		if (sum->line.file)
-			json_uint(json, "line", sum->line.line);
-		else
-			json_null(json, "line");
+		json_count_if(json, "line", sum->line.file, sum->line.line);
 		json_string(json, "function", sum->symbol ? sum->symbol->name : NULL);
 		json_string(json, "file", sum->image->name);
 		json_uint(json, "self", sum->instructions);
@@ -130,7 +128,7 @@ static struct error *write_lines(struct job *job)
 	TRY(job_summarise(job));
 	if (!profile.has_lines)
 		return error_hint(error_new("none of the code that ran has source lines"),
-				  "build it with -g, or pass --symfs DIR for its debug files");
+				  ADVICE_LINES_OF_REPORT);
 	TRY(report_begin(job, &report));
 	return report_end(&report, report_lines(&report, &profile));
 }

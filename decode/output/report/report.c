@@ -1,6 +1,7 @@
 /* Begins and ends a report, and fits its rows to its limits. */
 #include "decode/output/report/report.h"
 
+#include "common/advice.h"
 #include "common/text.h"
 
 #define LEAST_ROOM 20
@@ -45,7 +46,7 @@ size_t rows_shown(const struct report *report, size_t count)
 void print_left_out(const struct report *report, size_t count, const char *what)
 {
 	if (count)
-		fprintf(report->out, "(%s more %s%s: --limit 0 shows all)\n",
+		fprintf(report->out, "(%s more %s%s: " ADVICE_ALL_ROWS ")\n",
 			format_count(count).text, what, plural(count));
 }
 

@@ -68,10 +68,7 @@ static void describe_to(const struct listing *listing, const struct place *to, b
 	if (listing->json) {
 		struct json json = json_members(out);
 
-		if (to->address == UNKNOWN_ADDRESS)
-			json_null(&json, "to");
-		else
-			json_address(&json, "to", to->address);
+		json_known_address(&json, "to", to->address);
 		place_json(to, &json, "to_");
 		json_end_object(&json);
 		return;

@@ -178,10 +178,7 @@ static void json_backtrace_frame(struct json *json, const struct walk_event *exi
 	json_begin_object(json, NULL);
 	json_function(json, "function", exit->frame.function);
 	json_bool(json, "inlined", exit->frame.function->kind == FUNCTION_INLINED);
-	if (exit->frame.address == UNKNOWN_ADDRESS)
-		json_null(json, "at");
-	else
-		json_address(json, "at", exit->frame.address);
+	json_known_address(json, "at", exit->frame.address);
 	json_string(json, "source_file", line.file);
 	json_id(json, "line", line.file ? (int)line.line : UNKNOWN_ID);
 	json_end_object(json);

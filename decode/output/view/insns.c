@@ -1,6 +1,7 @@
 /* The insns view: each instruction, disassembled, and on request the source lines among them. */
 #include <inttypes.h>
 
+#include "common/advice.h"
 #include "common/map.h"
 #include "common/text.h"
 #include "decode/isa/disassemble.h"
@@ -59,10 +60,7 @@ static void describe(const struct insns *view, const struct place *place,
 		place_json(place, &json, "");
 		if (view->job->options.source) {
 			json_string(&json, "source_file", line.file);
-			if (line.file)
-				json_uint(&json, "line", line.line);
-			else
-				json_null(&json, "line");
+			json_count_if(&json, "line", line.file, line.line);
 		}
 		json_end_object(&json);
 		return;
@@ -185,10 +183,7 @@ static struct error *list_all(struct insns *view)
 	TRY(listing_each_batch(&view->listing, list_ranges, view));
 	if (!view->job->options.source || view->found_lines || !view->thread)
 		return NULL;
-	return notes_add(
-		&view->job->notes,
-		"no source lines were found: build with -g, or pass --symfs with the debug "
-		"files");
+	return notes_add(&view->job->notes, "no source lines were found: " ADVICE_LINES_OF_LISTING);
 }
 
 static struct error *write_insns(struct job *job)

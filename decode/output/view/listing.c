@@ -298,14 +298,6 @@ const struct mapping *listing_mapping(const struct listing *listing, const struc
 	return timed || until == UNKNOWN_TIME ? space_find(space, address) : NULL;
 }
 
-static void json_known_address(struct json *json, const char *key, uint64_t address)
-{
-	if (address == UNKNOWN_ADDRESS)
-		json_null(json, key);
-	else
-		json_address(json, key, address);
-}
-
 static void json_wide_id(struct json *json, const char *key, int64_t id)
 {
 	if (id == UNKNOWN_ID)
@@ -326,10 +318,7 @@ void gap_json(const struct gap *gap, struct json *json)
 {
 	json_string(json, "reason", gap_reason_name(gap->reason));
 	json_known_address(json, "address", gap->address);
-	if (gap->bytes)
-		json_uint(json, "bytes", gap->bytes);
-	else
-		json_null(json, "bytes");
+	json_count_if(json, "bytes", gap->bytes, gap->bytes);
 	json_time(json, "duration", gap->duration);
 	json_string(json, "cause", gap->cause);
 	json_string(json, "fix", gap->fix);
