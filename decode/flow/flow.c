@@ -34,7 +34,7 @@ struct flow {
 	struct sideband_gaps sideband_gaps;
 	size_t next_sideband_gap, next_stray;
 	struct placeholders placeholders;
-	struct gap_table table;
+	struct gap_table gap_table;
 	struct item gap; /* one that no piece holds */
 	ARRAY(bool) thread_has_run;
 	size_t sources_that_ran;
@@ -82,7 +82,7 @@ struct error *flow_open(const struct recording *recording, struct code *code,
 		.options = *options,
 		.filters_cpus = cpu_list_count(&options->filter.cpus) > 0,
 		.placeholders.recording = recording,
-		.table.recording = recording,
+		.gap_table.recording = recording,
 		.account.trace_bytes = recording->trace_bytes,
 	};
 	struct error *error = start(flow);
@@ -102,7 +102,7 @@ void flow_close(struct flow *flow)
 	free(flow->sources);
 	array_free(&flow->sideband_gaps.list);
 	placeholders_free(&flow->placeholders);
-	gap_table_free(&flow->table);
+	gap_table_free(&flow->gap_table);
 	array_free(&flow->thread_has_run);
 	array_free(&flow->account.gap_sums);
 	notes_free(&flow->account.notes);
@@ -149,7 +149,7 @@ static struct error *count(struct flow *flow, const struct item *item)
 	struct account *account = &flow->account;
 
 	if (item->kind == ITEM_GAP)
-		gap_table_count(&flow->table, &item->gap);
+		gap_table_count(&flow->gap_table, &item->gap);
 	account->software_messages += item->kind == ITEM_SOFTWARE;
 	if (item->kind != ITEM_RANGES)
 		return NULL;
@@ -183,29 +183,29 @@ static struct error *give_nobody(struct flow *flow, struct item *item)
 					      &item->thread);
 }
 
-static struct error *sideband_gap_item(struct flow *flow, const struct sideband_gap *sideband_gap,
+static struct error *sideband_gap_item(struct flow *flow, const struct sideband_gap *gap,
 				       struct item *item)
 {
 	const struct recording *recording = flow->decoding.recording;
 
-	item->thread = sideband_gap->thread;
-	item->cpu = sideband_gap->cpu;
+	item->thread = gap->thread;
+	item->cpu = gap->cpu;
 	array_for_each (source, &recording->sources) {
-		if (sideband_gap->loss && item->cpu != UNKNOWN_ID && source->cpu == item->cpu) {
+		if (gap->loss && item->cpu != UNKNOWN_ID && source->cpu == item->cpu) {
 			item->source = (int)(source - recording->sources.items);
 			item->trace_id = source->trace_id;
 		}
 	}
-	if (recording->has_times && sideband_gap->end != UNKNOWN_TIME) {
-		item->time = item->end_time = sideband_gap->start;
-		if (sideband_gap->end > sideband_gap->start)
-			item->gap.duration = sideband_gap->end - sideband_gap->start;
+	if (recording->has_times && gap->end != UNKNOWN_TIME) {
+		item->time = item->end_time = gap->start;
+		if (gap->end > gap->start)
+			item->gap.duration = gap->end - gap->start;
 	}
 	TRY(give_nobody(flow, item));
-	if (!sideband_gap->loss)
-		return gap_of_untraced_run(&flow->table, sideband_gap->run, &item->gap);
-	item->gap.bytes = sideband_gap->loss->bytes;
-	return gap_of_loss(&flow->table, sideband_gap->loss, &item->gap);
+	if (!gap->loss)
+		return gap_of_untraced_run(&flow->gap_table, gap->run, &item->gap);
+	item->gap.bytes = gap->loss->bytes;
+	return gap_of_loss(&flow->gap_table, gap->loss, &item->gap);
 }
 
 /* With no clock to go by, such a gap comes before the first chunk that ended after it. */
@@ -215,14 +215,12 @@ static const struct sideband_gap *due_sideband_gap(const struct flow *flow)
 
 	if (flow->next_sideband_gap == flow->sideband_gaps.list.count)
 		return NULL;
-	const struct sideband_gap *sideband_gap =
-		&flow->sideband_gaps.list.items[flow->next_sideband_gap];
+	const struct sideband_gap *gap = &flow->sideband_gaps.list.items[flow->next_sideband_gap];
 
 	if (!held->entry)
-		return sideband_gap;
-	return sideband_gap->place <
-			       (decoding_has_times(&flow->decoding) ? held->time : held->chunk->end)
-		       ? sideband_gap
+		return gap;
+	return gap->place < (decoding_has_times(&flow->decoding) ? held->time : held->chunk->end)
+		       ? gap
 		       : NULL;
 }
 
@@ -240,7 +238,7 @@ static struct error *next_stray(struct flow *flow, struct item **item)
 	(*item)->trace_id = stray_trace_id(stray);
 	(*item)->gap.bytes = stray->bytes;
 	TRY(give_nobody(flow, *item));
-	return gap_of_stray(&flow->table, stray, &(*item)->gap);
+	return gap_of_stray(&flow->gap_table, stray, &(*item)->gap);
 }
 
 /* Opens a gap before the first of a row of addresses that lack code for one cause. */
@@ -249,7 +247,7 @@ static struct error *on_address(struct flow *flow, struct entry *entry, struct i
 	struct source_state *state = &flow->sources[entry->item.source];
 	struct gap gap = { .address = entry->item.address, .duration = UNKNOWN_TIME };
 
-	TRY(gap_of_no_code(&flow->table, entry->mapping, entry->item.thread, &gap));
+	TRY(gap_of_no_code(&flow->gap_table, entry->mapping, entry->item.thread, &gap));
 	if (state->blind_thread == entry->item.thread && state->blind_cause == gap.cause)
 		return NULL;
 	state->blind_thread = entry->item.thread;
@@ -293,7 +291,7 @@ static struct error *entry_item(struct flow *flow, struct entry *entry, struct i
 	case ITEM_ADDRESS:
 		return on_address(flow, entry, item);
 	case ITEM_GAP:
-		return gap_of_trace_error(&flow->table, entry->trace_error, entry->item.source,
+		return gap_of_trace_error(&flow->gap_table, entry->trace_error, entry->item.source,
 					  entry->mapping, &entry->item.gap);
 	default:
 		return NULL;
@@ -317,13 +315,13 @@ static struct error *next_unfiltered(struct flow *flow, struct item **item)
 			TRY(merge_next(&flow->merge, &flow->held));
 			report_progress(flow);
 		}
-		const struct sideband_gap *sideband_gap = due_sideband_gap(flow);
+		const struct sideband_gap *gap = due_sideband_gap(flow);
 
-		flow->is_holding = sideband_gap != NULL;
-		if (sideband_gap) {
+		flow->is_holding = gap != NULL;
+		if (gap) {
 			flow->next_sideband_gap++;
 			*item = new_gap(flow);
-			return sideband_gap_item(flow, sideband_gap, *item);
+			return sideband_gap_item(flow, gap, *item);
 		}
 		if (!flow->held.entry)
 			return next_stray(flow, item);
@@ -373,6 +371,6 @@ struct error *flow_account(struct flow *flow, struct account **account)
 				     flow->sources_that_ran > 1 };
 
 	*account = &flow->account;
-	TRY(gap_table_sum(&flow->table, &flow->account));
+	TRY(gap_table_sum(&flow->gap_table, &flow->account));
 	return note_caveats(&flow->decoding, &findings, &flow->account.notes);
 }

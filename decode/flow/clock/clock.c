@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "common/units.h"
-#include "decode/flow/clock/drift.h"
+#include "decode/flow/clock/fit.h"
 
 #define BUDGET_TO_LOOK (128 * KIB) /* whether there are timestamps at all */
 #define BUDGET_FOR_CHUNKS (512 * KIB)

@@ -1,22 +1,17 @@
-/* Finds the line from ticks to time that a stretch of the evidence supports. */
+/* Fits a curve to the evidence: one line, or several where the two clocks drift apart. */
 #pragma once
 
-#include "decode/flow/clock/polygon.h"
+#include "decode/flow/clock/curve.h"
+#include "decode/flow/clock/evidence.h"
 
-struct fit_problem {
-	const struct constraint *constraints; /* at least one, by their first tick */
-	size_t count;
-	struct polygon polygon; /* what is known beforehand */
-	double hint;            /* a period that the recording suggests, or 0 */
-	bool lacks_records;     /* so windows may be missing */
-	bool is_whole;          /* the trace should reach from the first window to the last */
+struct accuracy {
+	double error; /* in nanoseconds */
+	bool assumes_rate;
 };
 
-struct fit {
-	struct line line;
-	double error;      /* in nanoseconds, over the stretch */
-	size_t misfits;    /* the constraints that the line contradicts */
-	bool assumes_rate; /* the error holds only if the trace does fill its windows */
-};
+/* `hint` is a likely period, or 0. */
+MUST_CHECK struct error *fit_curve(const struct evidence *evidence, double hint,
+				   struct clock_curve *curve, struct accuracy *accuracy);
 
-MUST_CHECK struct error *fit_line(const struct fit_problem *problem, struct fit *fit);
+/* How many constraints the curve contradicts. */
+size_t curve_misfits(const struct clock_curve *curve, const struct evidence *evidence);

@@ -1,4 +1,4 @@
-/* Tries a rate by letting the bursts vote for an offset, and tells a true match from luck. */
+/* Searches for a line where the bounds alone leave a choice, and tells a true match from luck. */
 #pragma once
 
 #include "decode/flow/clock/polygon.h"
@@ -25,3 +25,8 @@ MUST_CHECK struct error *poll_offsets(const struct constraint *constraints, size
  */
 MUST_CHECK struct error *weigh_line(const struct constraint *constraints, size_t count,
 				    size_t stride, struct line line, double *weight);
+
+/* The lines near the best guess at any rate. False if there are too few constraints, or no line is
+ * plausible.
+ */
+bool guess_by_anchors(const struct constraint *constraints, size_t count, struct polygon *guess);
