@@ -165,16 +165,16 @@ static struct error *mapping_for(struct catalog *catalog, struct placement place
 	return NULL;
 }
 
-static struct error *put_part(struct catalog *catalog, mapping_tree *tree,
+static struct error *put_part(struct catalog *catalog, range_tree *tree,
 			      const struct mapping *whole, uint64_t start, uint64_t end)
 {
 	struct mapping *part;
 
 	TRY(mapping_for(catalog, placement_cut(placement_of(whole), start, end), &part));
-	return tree_put(&catalog->forest, tree, part);
+	return tree_put(&catalog->forest, tree, start, end, part);
 }
 
-struct error *catalog_place(struct catalog *catalog, mapping_tree *tree, struct placement placement,
+struct error *catalog_place(struct catalog *catalog, range_tree *tree, struct placement placement,
 			    struct mapping **result)
 {
 	struct mapping *mapping = NULL;
@@ -186,7 +186,7 @@ struct error *catalog_place(struct catalog *catalog, mapping_tree *tree, struct 
 		TRY(mapping_for(catalog, placement, &mapping));
 		if (first && first->start < placement.start)
 			TRY(put_part(catalog, tree, first, first->start, placement.start));
-		TRY(tree_put(&catalog->forest, tree, mapping));
+		TRY(tree_put(&catalog->forest, tree, mapping->start, mapping->end, mapping));
 		if (last && last->end > placement.end)
 			TRY(put_part(catalog, tree, last, placement.end, last->end));
 	}

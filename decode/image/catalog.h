@@ -4,8 +4,9 @@
 #include <stdatomic.h>
 
 #include "common/map.h"
+#include "common/range_tree.h"
+#include "decode/image/code.h"
 #include "decode/image/files/binary.h"
-#include "decode/image/spaces/mapping_tree.h"
 
 /* Where an image's bytes come from, and so what its regions' offsets count. */
 enum origin {
@@ -114,7 +115,7 @@ MUST_CHECK struct error *catalog_image(struct catalog *catalog, const struct ima
  * Adds a mapping to `tree`, and cuts back those that it overlaps. `mapping` may be NULL; else it
  * gets the new mapping, or NULL for an empty placement.
  */
-MUST_CHECK struct error *catalog_place(struct catalog *catalog, mapping_tree *tree,
+MUST_CHECK struct error *catalog_place(struct catalog *catalog, range_tree *tree,
 				       struct placement placement, struct mapping **mapping);
 
 void catalog_free(struct catalog *catalog);

@@ -10,7 +10,7 @@
 
 struct space {
 	const struct forest *forest;
-	mapping_tree tree;
+	range_tree tree;
 	uint64_t since;
 };
 
@@ -20,8 +20,8 @@ struct process {
 };
 
 struct spaces {
-	mapping_tree overrides;          /* what --image places */
-	mapping_tree common;             /* those and the kernel: what every space starts with */
+	range_tree overrides;            /* what --image places */
+	range_tree common;               /* those and the kernel: what every space starts with */
 	ARRAY(struct process) processes; /* by the index of the leader */
 	ARRAY(struct space) sources;     /* of a snapshot, by index */
 	struct space bare, unknown;      /* with only the common code; of an unknown thread */

@@ -9,7 +9,7 @@ struct gatherer {
 	struct map rows; /* by hash: the index of a row, plus one */
 };
 
-void event_stats_add(struct event_stats *stats, const struct event_stats *more)
+static void event_stats_add(struct event_stats *stats, const struct event_stats *more)
 {
 	if (more->timed) {
 		stats->shortest =

@@ -14,8 +14,6 @@ struct event_stats {
 	bool has_stack; /* some frame of one is known */
 };
 
-void event_stats_add(struct event_stats *stats, const struct event_stats *more);
-
 struct event_sum {
 	const struct thread *thread;
 	const char *name; /* of the event; for a fault, of its mapping, or NULL */

@@ -1,97 +1,66 @@
 /*
- * Replays each process's mappings. Names come from the kernel's records and stacks from system
+ * Follows each process's mappings. Names come from the kernel's records and stacks from system
  * calls. The two are kept apart, because a record covers all that the kernel merged a mapping with.
  */
 #include "decode/profile/memory_map.h"
 
-#include "common/partition.h"
+#include "common/range_tree.h"
 #include "decode/kernel/syscalls.h"
 
 #define PAGE_SIZE_AT_LEAST 4096
 #define ARM64_MAP_ANONYMOUS 0x20
 
-struct area {
-	uint64_t start, end;
-	struct fault_mapping mapping;
-};
-
-struct areas {
-	ARRAY(struct area); /* by address; they do not overlap */
-};
-
 struct process_map {
-	struct areas recorded, made;
+	range_tree recorded; /* of mapping_record */
+	range_tree made;     /* of fault_mapping */
 	uint64_t heap_end;
 };
 
 /* In the order in which those of one time apply. */
-enum change_kind {
-	CHANGE_FORK,
-	CHANGE_EXEC,
-	CHANGE_RECORD,
-	CHANGE_CALL_BEGINS, /* another thread may reuse an address before munmap returns */
-	CHANGE_CALL_ENDS,
-	CHANGE_FAULT,
+enum step_kind {
+	STEP_CALL_BEGINS, /* another thread may reuse an address before munmap returns */
+	STEP_CALL_ENDS,
+	STEP_FAULT,
 };
 
-struct change {
+struct step {
 	uint64_t time;
-	enum change_kind kind;
-	const struct thread *thread;
-	const void *what; /* a mapping_record or a placed_event */
+	enum step_kind kind;
+	const struct placed_event *placed;
 };
 
 struct replay {
-	ARRAY(struct change) changes;
+	const struct sideband *sideband;
+	size_t changes_done;
+	ARRAY(struct step) steps;
 	ARRAY(struct process_map) processes; /* by leader */
+	ARRAY(struct fault_mapping) made;    /* never moves: it has room for every call's */
+	struct forest forest;
 };
 
-static size_t first_ending_after(const struct areas *areas, uint64_t address)
+static struct error *cover(struct replay *replay, range_tree *tree, uint64_t start, uint64_t size,
+			   const void *value)
 {
-	return PARTITION_POINT(i, areas->count, areas->items[i].end <= address);
+	return tree_put(&replay->forest, tree, start, start + roundup(size, PAGE_SIZE_AT_LEAST),
+			value);
 }
 
-static const struct area *area_at(const struct areas *areas, uint64_t address)
+static struct process_map *process_of(const struct replay *replay, const struct thread *thread)
 {
-	size_t at = first_ending_after(areas, address);
-
-	return at < areas->count && areas->items[at].start <= address ? &areas->items[at] : NULL;
+	return &replay->processes.items[thread_process(thread)->index];
 }
 
-/* Puts `mapping` over whatever was there, or with NULL leaves a hole. */
-static struct error *cover(struct areas *areas, uint64_t start, uint64_t size,
-			   const struct fault_mapping *mapping)
+static struct fault_mapping recorded_at(const struct replay *replay,
+					const struct process_map *process, uint64_t address)
 {
-	uint64_t end = start + roundup(size, PAGE_SIZE_AT_LEAST);
-	size_t first = first_ending_after(areas, start), last = first, count = 0;
-	struct area parts[3];
+	const struct mapping_record *record =
+		tree_find(&replay->forest, process->recorded, address);
 
-	if (end <= start)
-		return NULL;
-	while (last < areas->count && areas->items[last].start < end)
-		last++;
-	if (first < last && areas->items[first].start < start)
-		parts[count++] = (struct area){ areas->items[first].start, start,
-						areas->items[first].mapping };
-	if (mapping)
-		parts[count++] = (struct area){ start, end, *mapping };
-	if (first < last && areas->items[last - 1].end > end)
-		parts[count++] = (struct area){ end, areas->items[last - 1].end,
-						areas->items[last - 1].mapping };
-	TRY_ALLOC(array_reserve(areas, areas->count + COUNT_OF(parts)));
-	memmove(areas->items + first + count, areas->items + last,
-		(areas->count - last) * sizeof *parts);
-	memcpy(areas->items + first, parts, count * sizeof *parts);
-	areas->count = areas->count - (last - first) + count;
-	return NULL;
-}
-
-static struct error *copy_areas(struct areas *to, const struct areas *from)
-{
-	to->count = 0;
-	array_for_each (area, from)
-		TRY_ALLOC(array_push(to, *area));
-	return NULL;
+	if (!record)
+		return (struct fault_mapping){ 0 };
+	return (struct fault_mapping){ strcmp(record->path, "//anon") == 0 ? "[anon]"
+									   : record->path,
+				       record->size, NO_STACK };
 }
 
 bool changes_mappings(const struct kernel_event *event)
@@ -102,23 +71,24 @@ bool changes_mappings(const struct kernel_event *event)
 	       (syscall_returns_address(event) || event->syscall.number == SYSCALL_MUNMAP);
 }
 
-static struct error *begin_call(struct process_map *process, const struct kernel_event *event)
+static struct error *begin_call(struct replay *replay, struct process_map *process,
+				const struct kernel_event *event)
 {
 	uint64_t start = syscall_argument(event, 0), size = syscall_argument(event, 1);
 
 	if (event->syscall.number == SYSCALL_MUNMAP)
-		TRY(cover(&process->recorded, start, size, NULL));
+		TRY(cover(replay, &process->recorded, start, size, NULL));
 	if (event->syscall.number == SYSCALL_MUNMAP || event->syscall.number == SYSCALL_MREMAP)
-		TRY(cover(&process->made, start, size, NULL));
+		TRY(cover(replay, &process->made, start, size, NULL));
 	return NULL;
 }
 
-static struct error *end_call(struct process_map *process, const struct placed_event *call)
+static struct error *end_call(struct replay *replay, struct process_map *process,
+			      const struct placed_event *call)
 {
 	const struct kernel_event *event = call->event;
 	uint64_t start = event->syscall.result;
 	struct fault_mapping mapping = { .stack = call->stack };
-	const struct area *old;
 
 	switch (event->syscall.number) {
 	case SYSCALL_MMAP:
@@ -127,9 +97,8 @@ static struct error *end_call(struct process_map *process, const struct placed_e
 			mapping.name = "[anon]";
 		break;
 	case SYSCALL_MREMAP:
-		old = area_at(&process->recorded, syscall_argument(event, 0));
 		mapping.size = syscall_argument(event, 2);
-		mapping.name = old ? old->mapping.name : NULL;
+		mapping.name = recorded_at(replay, process, syscall_argument(event, 0)).name;
 		break;
 	case SYSCALL_BRK:
 		start = process->heap_end;
@@ -140,107 +109,73 @@ static struct error *end_call(struct process_map *process, const struct placed_e
 	default:
 		break;
 	}
-	return cover(&process->made, start, mapping.size, &mapping);
+	TRY_ALLOC(array_push(&replay->made, mapping));
+	return cover(replay, &process->made, start, mapping.size, array_last(&replay->made));
 }
 
-static struct fault_mapping mapping_at(const struct process_map *process, uint64_t address)
+static struct fault_mapping mapping_at(const struct replay *replay,
+				       const struct process_map *process, uint64_t address)
 {
-	const struct area *made = area_at(&process->made, address);
-	const struct area *recorded = area_at(&process->recorded, address);
-	struct fault_mapping mapping = { 0 };
+	const struct fault_mapping *made = tree_find(&replay->forest, process->made, address);
+	struct fault_mapping recorded = recorded_at(replay, process, address);
 
-	if (made || recorded)
-		mapping = (made ? made : recorded)->mapping;
-	if (!mapping.name && recorded)
-		mapping.name = recorded->mapping.name;
-	return mapping;
+	return made ? (struct fault_mapping){ made->name ?: recorded.name, made->size, made->stack }
+		    : recorded;
 }
 
-static struct process_map *process_of(const struct replay *replay, const struct thread *thread)
+static struct error *apply_changes_until(struct replay *replay, uint64_t time)
 {
-	return &replay->processes.items[(thread->leader ? thread->leader : thread)->index];
-}
+	for (const struct memory_change *change;
+	     (change = sideband_nth_change(replay->sideband, replay->changes_done)) &&
+	     change->time <= time;
+	     replay->changes_done++) {
+		struct process_map *process = process_of(replay, change->thread);
+		const struct mapping_record *record = change->mapping;
 
-static struct error *apply(struct replay *replay, const struct change *change)
-{
-	struct process_map *process = process_of(replay, change->thread), *parent;
-	const struct mapping_record *record = change->what;
-	const struct placed_event *call = change->what;
-
-	switch (change->kind) {
-	case CHANGE_FORK:
-		parent = process_of(replay, change->thread->parent);
-		if (parent == process)
-			return NULL;
-		process->heap_end = parent->heap_end;
-		TRY(copy_areas(&process->recorded, &parent->recorded));
-		return copy_areas(&process->made, &parent->made);
-	case CHANGE_EXEC:
-		process->recorded.count = process->made.count = process->heap_end = 0;
-		return NULL;
-	case CHANGE_RECORD:
-		return cover(&process->recorded, record->start, record->size,
-			     &(struct fault_mapping){
-				     strcmp(record->path, "//anon") == 0 ? "[anon]" : record->path,
-				     record->size, NO_STACK });
-	case CHANGE_CALL_BEGINS:
-		return begin_call(process, call->event);
-	default:
-		return end_call(process, call);
+		if (record) {
+			TRY(cover(replay, &process->recorded, record->start, record->size, record));
+		} else if (change->kind == MEMORY_FORK) {
+			forest_freeze(&replay->forest);
+			*process = *process_of(replay, change->thread->parent);
+		} else {
+			*process = (struct process_map){ 0 };
+		}
 	}
-}
-
-static struct error *add_change(struct replay *replay, uint64_t time, enum change_kind kind,
-				const struct thread *thread, const void *what)
-{
-	TRY_ALLOC(array_push(&replay->changes, (struct change){ time, kind, thread, what }));
 	return NULL;
-}
-
-static struct error *add_sideband(struct replay *replay, const struct sideband *sideband)
-{
-	for_each_nth (thread, sideband_nth_thread, sideband) {
-		if (thread->parent && thread->start)
-			TRY(add_change(replay, thread->start, CHANGE_FORK, thread, thread));
-		for (size_t n = 0; n < thread_execs_by(thread, UNKNOWN_TIME); n++)
-			TRY(add_change(replay, thread_exec_time(thread, n), CHANGE_EXEC, thread,
-				       NULL));
-	}
-	for_each_nth (record, sideband_nth_mapping, sideband)
-		if (record->thread)
-			TRY(add_change(replay, record->time, CHANGE_RECORD, record->thread,
-				       record));
-	return NULL;
-}
-
-static struct error *add_event(struct replay *replay, const struct placed_event *placed)
-{
-	const struct kernel_event *event = placed->event;
-
-	if (event->kind == KERNEL_EVENT_FAULT)
-		return add_change(replay, event->time, CHANGE_FAULT, placed->thread, placed);
-	TRY(add_change(replay, event->time, CHANGE_CALL_BEGINS, placed->thread, placed));
-	return add_change(replay, event->end_time, CHANGE_CALL_ENDS, placed->thread, placed);
 }
 
 static int by_time(const void *one, const void *other)
 {
-	const struct change *a = one, *b = other;
-	int order = COMPARE(a->time, b->time);
+	const struct step *a = one, *b = other;
 
-	order = order ? order : COMPARE(a->kind, b->kind);
-	order = order ? order : COMPARE(a->thread->index, b->thread->index);
-	return order ? order : COMPARE(a->what, b->what);
+	return COMPARE(a->time, b->time) ?: COMPARE(a->kind, b->kind) ?: COMPARE(a->placed->thread->index, b->placed->thread->index) ?: COMPARE(a->placed, b->placed);
+}
+
+static struct error *list_steps(struct replay *replay, const struct placed_event *events,
+				size_t count)
+{
+	for (const struct placed_event *placed = events; placed < events + count; placed++) {
+		const struct kernel_event *event = placed->event;
+		enum step_kind kind =
+			event->kind == KERNEL_EVENT_FAULT ? STEP_FAULT : STEP_CALL_BEGINS;
+
+		TRY_ALLOC(array_push(&replay->steps, (struct step){ event->time, kind, placed }));
+		if (kind != STEP_FAULT)
+			TRY_ALLOC(array_push(
+				&replay->steps,
+				(struct step){ event->end_time, STEP_CALL_ENDS, placed }));
+	}
+	array_sort(&replay->steps, by_time);
+	TRY_ALLOC(array_reserve(&replay->made, replay->steps.count - count));
+	return NULL;
 }
 
 static void free_replay(struct replay *replay)
 {
-	array_for_each (process, &replay->processes) {
-		array_free(&process->recorded);
-		array_free(&process->made);
-	}
+	array_free(&replay->steps);
 	array_free(&replay->processes);
-	array_free(&replay->changes);
+	array_free(&replay->made);
+	array_free(&replay->forest.nodes);
 }
 
 struct error *locate_faults(const struct recording *recording, const struct placed_event *events,
@@ -249,23 +184,25 @@ struct error *locate_faults(const struct recording *recording, const struct plac
 						   const struct fault_mapping *),
 			    void *context)
 {
-	CLEANUP(free_replay) struct replay replay = { 0 };
+	CLEANUP(free_replay) struct replay replay = { .sideband = recording->sideband };
 
-	TRY_ALLOC(array_extend(&replay.processes, sideband_counts(recording->sideband).threads));
-	TRY(add_sideband(&replay, recording->sideband));
-	for (size_t i = 0; i < count; i++)
-		TRY(add_event(&replay, &events[i]));
-	array_sort(&replay.changes, by_time);
-	array_for_each (change, &replay.changes) {
-		if (change->kind != CHANGE_FAULT) {
-			TRY(apply(&replay, change));
-			continue;
+	TRY_ALLOC(array_extend(&replay.processes, sideband_counts(replay.sideband).threads));
+	TRY(list_steps(&replay, events, count));
+	array_for_each (step, &replay.steps) {
+		const struct placed_event *placed = step->placed;
+		struct process_map *process = process_of(&replay, placed->thread);
+
+		TRY(apply_changes_until(&replay, step->time));
+		if (step->kind == STEP_CALL_BEGINS) {
+			TRY(begin_call(&replay, process, placed->event));
+		} else if (step->kind == STEP_CALL_ENDS) {
+			TRY(end_call(&replay, process, placed));
+		} else {
+			struct fault_mapping mapping =
+				mapping_at(&replay, process, placed->event->fault.address);
+
+			TRY(visit(context, placed, &mapping));
 		}
-		const struct placed_event *fault = change->what;
-		struct fault_mapping mapping =
-			mapping_at(process_of(&replay, fault->thread), fault->event->fault.address);
-
-		TRY(visit(context, fault, &mapping));
 	}
 	return NULL;
 }

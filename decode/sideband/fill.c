@@ -337,6 +337,38 @@ static void mark_user_threads(struct sideband *sideband)
 	}
 }
 
+static int compare_changes(const void *left, const void *right)
+{
+	const struct memory_change *a = left, *b = right;
+
+	return COMPARE(a->time, b->time) ?: COMPARE(a->kind, b->kind) ?: COMPARE(a->mapping, b->mapping) ?: COMPARE(a->thread->index, b->thread->index);
+}
+
+static struct error *add_change(struct sideband *sideband, uint64_t time,
+				enum memory_change_kind kind, const struct thread *thread,
+				const struct mapping_record *mapping)
+{
+	TRY_ALLOC(array_push(&sideband->changes,
+			     (struct memory_change){ time, kind, thread, mapping }));
+	return NULL;
+}
+
+static struct error *list_changes(struct sideband *sideband)
+{
+	array_for_each (mapping, &sideband->mappings)
+		if (mapping->thread)
+			TRY(add_change(sideband, mapping->time, MEMORY_MAPPING, mapping->thread,
+				       mapping));
+	for_each_nth (thread, sideband_nth_thread, sideband) {
+		if (thread->start && thread->parent && thread_process(thread) == thread)
+			TRY(add_change(sideband, thread->start, MEMORY_FORK, thread, NULL));
+		array_for_each (time, &thread->history->execs)
+			TRY(add_change(sideband, *time, MEMORY_EXEC, thread, NULL));
+	}
+	array_sort(&sideband->changes, compare_changes);
+	return NULL;
+}
+
 static int compare_pauses(const void *left, const void *right)
 {
 	const struct time_span *a = left, *b = right;
@@ -387,6 +419,7 @@ struct error *sideband_replay(struct sideband *sideband, struct time_span whole)
 	TRY(mark_targets(sideband));
 	mark_user_threads(sideband);
 	sum_pauses(sideband);
+	TRY(list_changes(sideband));
 	TRY(sideband_make_runs(sideband, whole));
 	free_collected(sideband);
 	return NULL;
@@ -416,6 +449,7 @@ void sideband_free(struct sideband *sideband)
 	map_free(&sideband->lives);
 	array_free(&sideband->threads);
 	array_free(&sideband->mappings);
+	array_free(&sideband->changes);
 	array_free(&sideband->runs);
 	array_free(&sideband->cpus);
 	array_free(&sideband->events);

@@ -39,6 +39,21 @@ struct mapping_record {
 	bool synthesised; /* the recorder read it from /proc: it was made at some time before */
 };
 
+/* At equal times, in the order in which they can happen to one process. */
+enum memory_change_kind {
+	MEMORY_FORK, /* a new process starts with the memory of its thread's parent */
+	MEMORY_EXEC,
+	MEMORY_MAPPING,
+};
+
+/* A change to the memory of the thread's process. */
+struct memory_change {
+	uint64_t time;
+	enum memory_change_kind kind;
+	const struct thread *thread;
+	const struct mapping_record *mapping; /* or NULL */
+};
+
 /* A stay of one thread on one CPU, from switch records. The idle task has none. */
 struct run {
 	uint64_t start, end; /* cut to the recording's start and end */

@@ -28,6 +28,11 @@ const struct mapping_record *sideband_nth_mapping(const struct sideband *sideban
 	return NTH(sideband->mappings, n);
 }
 
+const struct memory_change *sideband_nth_change(const struct sideband *sideband, size_t n)
+{
+	return NTH(sideband->changes, n);
+}
+
 const struct sample *sideband_nth_sample(const struct sideband *sideband, size_t n)
 {
 	return NTH(sideband->samples, n);

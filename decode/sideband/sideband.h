@@ -19,6 +19,7 @@ struct sideband_counts sideband_counts(const struct sideband *sideband);
 const struct thread *sideband_nth_thread(const struct sideband *sideband, size_t n);
 const struct event *sideband_nth_event(const struct sideband *sideband, size_t n);
 const struct mapping_record *sideband_nth_mapping(const struct sideband *sideband, size_t n);
+const struct memory_change *sideband_nth_change(const struct sideband *sideband, size_t n);
 const struct sample *sideband_nth_sample(const struct sideband *sideband, size_t n);
 const struct run *sideband_nth_run(const struct sideband *sideband, size_t n);
 const struct run *thread_nth_run(const struct thread *thread, size_t n);

@@ -42,6 +42,7 @@ struct sideband {
 	ARRAY(struct thread *) threads; /* by index */
 	struct map lives;               /* tid -> struct lives */
 	ARRAY(struct mapping_record) mappings;
+	ARRAY(struct memory_change) changes;
 	ARRAY(struct run) runs;      /* by start */
 	ARRAY(struct run_list) cpus; /* by CPU */
 	ARRAY(struct event) events;

@@ -158,7 +158,7 @@ static struct error *image_for(struct code *code, const struct binary *binary, e
 }
 
 static struct error *place_segments(struct code *code, const struct given_file *file,
-				    mapping_tree *tree)
+				    range_tree *tree)
 {
 	const struct elf_file *elf = &file->binary->elf;
 	uint64_t lowest = UINT64_MAX;
@@ -186,8 +186,7 @@ static struct error *place_segments(struct code *code, const struct given_file *
 	return NULL;
 }
 
-static struct error *place_whole(struct code *code, const struct given_file *file,
-				 mapping_tree *tree)
+static struct error *place_whole(struct code *code, const struct given_file *file, range_tree *tree)
 {
 	const struct binary *binary = file->binary;
 	bool is_module = binary_is_elf(binary);
@@ -207,8 +206,7 @@ static struct error *place_whole(struct code *code, const struct given_file *fil
 			     NULL);
 }
 
-static struct error *place_file(struct code *code, const struct given_file *file,
-				mapping_tree *tree)
+static struct error *place_file(struct code *code, const struct given_file *file, range_tree *tree)
 {
 	const struct elf_file *elf = &file->binary->elf;
 
@@ -230,7 +228,7 @@ static struct error *place_file(struct code *code, const struct given_file *file
 	return place_segments(code, file, tree);
 }
 
-struct error *given_place(struct code *code, mapping_tree *tree)
+struct error *given_place(struct code *code, range_tree *tree)
 {
 	array_for_each (file, &code->given.files)
 		if (!file->serves)

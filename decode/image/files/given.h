@@ -8,7 +8,7 @@ MUST_CHECK struct error *given_open(struct code *code, const struct code_options
 void given_free(struct given *given);
 
 /* Adds the files that stand for nothing in the input. Later ones hide earlier ones. */
-MUST_CHECK struct error *given_place(struct code *code, mapping_tree *tree);
+MUST_CHECK struct error *given_place(struct code *code, range_tree *tree);
 
 /* Tells the user if `override` hides an image whose build ID is known to be another. */
 MUST_CHECK struct error *given_check_override(struct code *code, const struct mapping *override,

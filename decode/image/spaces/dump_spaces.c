@@ -19,7 +19,7 @@ static struct error *placement_of_dump(struct code *code, const struct stored_co
 }
 
 /* The trace is not matched to a dump's `space=`, so one address can have only one content. */
-static struct error *note_overlap(struct code *code, mapping_tree tree,
+static struct error *note_overlap(struct code *code, range_tree tree,
 				  const struct placement *placement)
 {
 	const struct mapping *mapping =
@@ -38,7 +38,7 @@ static struct error *note_overlap(struct code *code, mapping_tree tree,
 }
 
 /* From the last to the first, so that the first wins where they overlap, as in Arm's tools. */
-static struct error *place_dumps(struct code *code, mapping_tree *all, bool present)
+static struct error *place_dumps(struct code *code, range_tree *all, bool present)
 {
 	const struct recording *recording = code->recording;
 
@@ -53,7 +53,7 @@ static struct error *place_dumps(struct code *code, mapping_tree *all, bool pres
 		if (dump->source < 0 || (size_t)dump->source >= code->spaces.sources.count)
 			continue;
 
-		mapping_tree *own = &code->spaces.sources.items[dump->source].tree;
+		range_tree *own = &code->spaces.sources.items[dump->source].tree;
 
 		TRY(note_overlap(code, *own, &placement));
 		TRY(spaces_place(code, own, placement, (struct holders){ 0 }));

@@ -27,14 +27,14 @@ static bool has_live_text(const struct recording *recording)
 	return false;
 }
 
-static struct error *place(struct code *code, mapping_tree *tree, struct image_entry *image,
+static struct error *place(struct code *code, range_tree *tree, struct image_entry *image,
 			   uint64_t start, uint64_t size)
 {
 	return spaces_place(code, tree, placement_at(image, start, size, start),
 			    (struct holders){ 0 });
 }
 
-static struct error *place_live_texts(struct code *code, mapping_tree *tree)
+static struct error *place_live_texts(struct code *code, range_tree *tree)
 {
 	array_for_each (text, &code->recording->code) {
 		struct image_key key = { .origin = ORIGIN_MODULE, .name = text->name };
@@ -56,7 +56,7 @@ static struct error *place_live_texts(struct code *code, mapping_tree *tree)
 }
 
 /* kptr_restrict hides the kernel's addresses: they are then recorded as zero. */
-static struct error *place_main(struct code *code, mapping_tree *tree,
+static struct error *place_main(struct code *code, range_tree *tree,
 				const struct mapping_record *record)
 {
 	struct image_entry *image = code->kernel.image;
@@ -73,7 +73,7 @@ static struct error *place_main(struct code *code, mapping_tree *tree,
 	return NULL;
 }
 
-static struct error *place_modules(struct code *code, mapping_tree *tree, mapping_tree live)
+static struct error *place_modules(struct code *code, range_tree *tree, range_tree live)
 {
 	for_each_nth (record, sideband_nth_mapping, code->recording->sideband) {
 		struct image_key key = { .origin = ORIGIN_MODULE,
@@ -91,13 +91,13 @@ static struct error *place_modules(struct code *code, mapping_tree *tree, mappin
 	return NULL;
 }
 
-struct error *kernel_place(struct code *code, mapping_tree *tree)
+struct error *kernel_place(struct code *code, range_tree *tree)
 {
 	const struct recording *recording = code->recording;
 	const struct mapping_record *record = main_record(recording);
 	struct kernel *kernel = &code->kernel;
 	struct image_key key = { .origin = ORIGIN_KERNEL, .name = KERNEL_NAME };
-	mapping_tree live = EMPTY_TREE;
+	range_tree live = EMPTY_TREE;
 
 	if (!(recording->kind == INPUT_PERF_DATA && recording->traces_kernel) &&
 	    !code->given.vmlinux && !has_live_text(recording))

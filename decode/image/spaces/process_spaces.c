@@ -1,70 +1,16 @@
-/* Replays forks, execs and mappings, to give each process its spaces. */
+/* Gives each process its spaces, from the sideband's changes to its memory. */
 #include "decode/image/files/paths.h"
 #include "decode/image/spaces/spaces.h"
 
 /* A mapping over more than this many others counts as new code without a look at them all. */
 #define MAX_COMPARED 16
 
-/* At equal times, in the order in which they can happen to one process. */
-enum change_kind {
-	CHANGE_FORK,
-	CHANGE_EXEC,
-	CHANGE_MAPPING,
-};
-
-struct change {
-	uint64_t time;
-	enum change_kind kind;
-	const struct thread *thread;
-	const struct mapping_record *record;
-};
-
-struct changes {
-	ARRAY(struct change);
-};
-
 static struct process *process_of(struct code *code, const struct thread *thread)
 {
 	return &code->spaces.processes.items[thread_process(thread)->index];
 }
 
-static int compare_changes(const void *first, const void *second)
-{
-	const struct change *a = first, *b = second;
-
-	if (a->time != b->time)
-		return COMPARE(a->time, b->time);
-	if (a->kind != b->kind)
-		return COMPARE(a->kind, b->kind);
-	return COMPARE(a->record, b->record) ?: COMPARE(a->thread->index, b->thread->index);
-}
-
-static struct error *list_changes(struct code *code, struct changes *changes)
-{
-	const struct sideband *sideband = code->recording->sideband;
-
-	for_each_nth (record, sideband_nth_mapping, sideband) {
-		if (!record->thread || !record->executable)
-			continue;
-		process_of(code, record->thread)->was_listed |= record->synthesised;
-		TRY_ALLOC(array_push(changes, (struct change){ record->time, CHANGE_MAPPING,
-							       record->thread, record }));
-	}
-	for_each_nth (thread, sideband_nth_thread, sideband) {
-		if (thread->start && thread->parent && thread_process(thread) == thread &&
-		    !process_of(code, thread)->was_listed)
-			TRY_ALLOC(array_push(changes, (struct change){ thread->start, CHANGE_FORK,
-								       thread, NULL }));
-		for (size_t n = 0; n < thread_execs_by(thread, UNKNOWN_TIME); n++)
-			TRY_ALLOC(
-				array_push(changes, (struct change){ thread_exec_time(thread, n),
-								     CHANGE_EXEC, thread, NULL }));
-	}
-	array_sort(changes, compare_changes);
-	return NULL;
-}
-
-static struct error *begin_space(struct code *code, struct process *process, mapping_tree tree,
+static struct error *begin_space(struct code *code, struct process *process, range_tree tree,
 				 uint64_t time)
 {
 	struct space space = { &code->catalog.forest, tree, time };
@@ -75,19 +21,19 @@ static struct error *begin_space(struct code *code, struct process *process, map
 	return NULL;
 }
 
-static void mark_inherited(struct mapping *mapping)
+static void mark_inherited(const void *mapping)
 {
 	mapping_entry(mapping)->holders.several = true;
 }
 
-static struct error *replay_fork(struct code *code, const struct change *change)
+static struct error *inherit(struct code *code, const struct memory_change *change)
 {
 	const struct process *parent = process_of(code, change->thread->parent);
 
-	if (!parent->spaces.count)
+	if (!parent->spaces.count || process_of(code, change->thread)->was_listed)
 		return NULL;
 
-	mapping_tree tree = array_last(&parent->spaces)->tree;
+	range_tree tree = array_last(&parent->spaces)->tree;
 
 	forest_freeze(&code->catalog.forest);
 	tree_visit_new(&code->catalog.forest, tree, mark_inherited);
@@ -129,7 +75,7 @@ enum effect {
 	EFFECT_REPLACES,
 };
 
-static enum effect effect_of(const struct code *code, mapping_tree tree,
+static enum effect effect_of(const struct code *code, range_tree tree,
 			     const struct placement *placement)
 {
 	const struct forest *forest = &code->catalog.forest;
@@ -153,16 +99,16 @@ static enum effect effect_of(const struct code *code, mapping_tree tree,
 	return EFFECT_REPLACES;
 }
 
-static struct error *replay_mapping(struct code *code, const struct change *change)
+static struct error *add_mapping(struct code *code, const struct memory_change *change)
 {
 	struct process *process = process_of(code, change->thread);
 	struct placement placement;
 
-	TRY(placement_of_record(code, change->record, &placement));
+	TRY(placement_of_record(code, change->mapping, &placement));
 	if (!process->spaces.count)
 		TRY(begin_space(code, process, code->spaces.common, change->time));
 
-	mapping_tree tree = array_last(&process->spaces)->tree;
+	range_tree tree = array_last(&process->spaces)->tree;
 	enum effect effect = effect_of(code, tree, &placement);
 
 	if (effect == EFFECT_NONE)
@@ -175,27 +121,22 @@ static struct error *replay_mapping(struct code *code, const struct change *chan
 			    (struct holders){ .first = thread_process(change->thread) });
 }
 
-static struct error *replay(struct code *code, const struct change *change)
-{
-	if (change->kind == CHANGE_FORK)
-		return replay_fork(code, change);
-	if (change->kind == CHANGE_MAPPING)
-		return replay_mapping(code, change);
-	return begin_space(code, process_of(code, change->thread), code->spaces.common,
-			   change->time);
-}
-
 struct error *build_process_spaces(struct code *code)
 {
-	struct changes changes = { 0 };
+	const struct sideband *sideband = code->recording->sideband;
 
-	TRY_ALLOC(array_extend(&code->spaces.processes,
-			       sideband_counts(code->recording->sideband).threads));
-
-	struct error *error = list_changes(code, &changes);
-
-	array_for_each (change, &changes)
-		error = error ?: replay(code, change);
-	array_free(&changes);
-	return error;
+	TRY_ALLOC(array_extend(&code->spaces.processes, sideband_counts(sideband).threads));
+	for_each_nth (record, sideband_nth_mapping, sideband)
+		if (record->thread && record->executable)
+			process_of(code, record->thread)->was_listed |= record->synthesised;
+	for_each_nth (change, sideband_nth_change, sideband) {
+		if (change->kind == MEMORY_FORK)
+			TRY(inherit(code, change));
+		else if (change->kind == MEMORY_EXEC)
+			TRY(begin_space(code, process_of(code, change->thread), code->spaces.common,
+					change->time));
+		else if (change->mapping->executable)
+			TRY(add_mapping(code, change));
+	}
+	return NULL;
 }

@@ -3,7 +3,7 @@
 #include "common/partition.h"
 #include "decode/image/files/given.h"
 
-struct error *spaces_place(struct code *code, mapping_tree *tree, struct placement placement,
+struct error *spaces_place(struct code *code, range_tree *tree, struct placement placement,
 			   struct holders holders)
 {
 	struct catalog *catalog = &code->catalog;

@@ -6,7 +6,7 @@
 void spaces_free(struct spaces *spaces);
 
 /* Adds those parts of `placement` that --image does not override. `holders` have them. */
-MUST_CHECK struct error *spaces_place(struct code *code, mapping_tree *tree,
+MUST_CHECK struct error *spaces_place(struct code *code, range_tree *tree,
 				      struct placement placement, struct holders holders);
 
 static inline struct holders holders_join(struct holders a, struct holders b)
@@ -16,7 +16,7 @@ static inline struct holders holders_join(struct holders a, struct holders b)
 					 (a.first && b.first && a.first != b.first) };
 }
 
-MUST_CHECK struct error *kernel_place(struct code *code, mapping_tree *tree);
+MUST_CHECK struct error *kernel_place(struct code *code, range_tree *tree);
 
 /* The three kinds of space, each in a file of its own. */
 MUST_CHECK struct error *build_process_spaces(struct code *code);
