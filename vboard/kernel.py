@@ -1,13 +1,15 @@
-"""Provides Debian's arm64 kernel, with the modules that the board needs."""
+"""Provides Debian's arm64 kernels, with the modules that the board needs."""
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from vboard import cache, debian
-from vboard.host import CROSS, say, tool
+from vboard.host import CROSS, BoardError, say, tool
 
-SERIES = "6.1"
+DEFAULT = "6.1"
+# For each series, the package that depends on its newest image.
+SERIES = {"6.1": "linux-image-arm64", "6.12": "linux-image-6.12-arm64"}
 # In the order of loading.
 BOOT_MODULES = ["virtio_mmio", "virtio_console", "netfs", "fscache", "9pnet", "9pnet_virtio", "9p"]
 CORESIGHT_MODULES = ["configfs", "coresight", "coresight-funnel", "coresight-replicator",
@@ -20,7 +22,7 @@ coresight-tmc-y := coresight-tmc-core.o coresight-tmc-etf.o coresight-tmc-etr.o
 
 
 def _fetch_driver_source(scratch: Path) -> Path:
-    source = f"linux-source-{SERIES}"
+    source = f"linux-source-{DEFAULT}"
     debian.unpack([source], scratch / "source")
     (scratch / "tmc").mkdir()
     tool("tar", "-xf", scratch / f"source/usr/src/{source}.tar.xz", "-C", scratch / "tmc",
@@ -30,12 +32,12 @@ def _fetch_driver_source(scratch: Path) -> Path:
 
 
 def _fetch_binaries(scratch: Path) -> None:
-    image = debian.dependency("linux-image-arm64", "linux-image-")
+    image = debian.dependency(SERIES[DEFAULT], "linux-image-")
     headers = image.replace("image", "headers")
     debian.unpack([image], scratch / "image",
                   ["./boot/*", *(f"*/{name}.ko" for name in MODULES if name != "coresight-tmc")])
     debian.unpack([headers, headers.replace("arm64", "common"),
-                   f"linux-kbuild-{SERIES}:{debian.host_architecture()}"], scratch / "headers")
+                   f"linux-kbuild-{DEFAULT}:{debian.host_architecture()}"], scratch / "headers")
 
 
 def _build_tmc(source: Path, scratch: Path) -> None:
@@ -50,22 +52,43 @@ def _build_tmc(source: Path, scratch: Path) -> None:
     tool(f"{CROSS}strip", "-g", source / "coresight-tmc.ko")
 
 
-def _fill(folder: Path) -> None:
-    scratch = folder / "scratch"
+def _fetch_and_build(scratch: Path) -> list[Path]:
     say("downloading Debian's arm64 kernel and its source (about 210 MB, once)")
     with ThreadPoolExecutor() as pool:
         source = pool.submit(_fetch_driver_source, scratch)
         _fetch_binaries(scratch)
     say("building the kernel's TMC driver")
     _build_tmc(source.result(), scratch)
-    (folder / "modules").mkdir()
-    for module in [*scratch.glob("image/**/*.ko"), scratch / "tmc/coresight-tmc.ko"]:
-        module.rename(folder / "modules" / module.name)
-    next(scratch.glob("image/boot/vmlinuz-*")).rename(folder / "Image")
-    next(scratch.glob("image/boot/config-*")).rename(folder / "config")
-    shutil.rmtree(scratch)
+    return [*scratch.glob("image/**/*.ko"), scratch / "tmc/coresight-tmc.ko"]
 
 
-def stock() -> Path:
+def _fetch_complete(series: str, scratch: Path) -> list[Path]:
+    """A later kernel has every driver, built in or as a compressed module."""
+    say(f"downloading Debian's arm64 Linux {series} (about 90 MB, once)")
+    debian.unpack([debian.dependency(SERIES[series], "linux-image-")], scratch / "image")
+    tool("xz", "-d", *(file for name in MODULES for file in scratch.rglob(f"{name}.ko.xz")))
+    return list(scratch.rglob("*.ko"))
+
+
+def stock(series: str) -> Path:
     """The kernel's Image. Beside it are `config` and the folder `modules`."""
-    return cache.entry("kernel", [SERIES, *MODULES], _fill) / "Image"
+    def fill(folder: Path) -> None:
+        scratch = folder / "scratch"
+        (folder / "modules").mkdir()
+        for module in (_fetch_and_build(scratch) if series == DEFAULT
+                       else _fetch_complete(series, scratch)):
+            module.rename(folder / "modules" / module.name)
+        next(scratch.glob("image/boot/vmlinuz-*")).rename(folder / "Image")
+        next(scratch.glob("image/boot/config-*")).rename(folder / "config")
+        shutil.rmtree(scratch)
+
+    return cache.entry("kernel", [series, *MODULES], fill) / "Image"
+
+
+def find(name: str) -> Path:
+    """One of Debian's by its series, or else the image at this path."""
+    if name in SERIES:
+        return stock(name)
+    if not Path(name).is_file():
+        raise BoardError(f"there is no kernel image {name}: give a file, or {' or '.join(SERIES)}")
+    return Path(name).resolve()

@@ -3,24 +3,26 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vboard import cache, devicetree, initrd, kernel, layout, plugin
-from vboard.host import BoardError, tool
+from vboard.host import tool
 
 PROGRAM = "qemu-system-aarch64"
 RAM_SIZE = 1 << 30
 KERNEL_ARGUMENTS = [
     "console=ttyAMA0", "quiet", "panic=-1", "oops=panic",
     "mem=896M",  # the rest holds the register windows
-    "nokaslr", "mitigations=off",  # the model knows only the plain exception entry
     "cryptomgr.notests",
 ]
+UNHARDENED = ["nokaslr", "mitigations=off"]
 
 
 @dataclass(frozen=True)
 class Config:
-    kernel: Path | None = None  # Debian's by default
+    kernel: str = kernel.DEFAULT  # a series of Debian's, or an image's path
     tree: str = "mainline"
     layout: str = "tx2"
     parallel: bool = False  # a host thread for each guest CPU
+    el2: bool = False  # CPUs with VHE, and the kernel at EL2
+    hardened: bool = False  # KASLR, and so KPTI, as distributions boot
     append: str = ""  # further kernel arguments
     # Ways to break the board.
     disable: tuple[str, ...] = ()
@@ -30,28 +32,30 @@ class Config:
 
     def is_stock(self) -> bool:
         """Whether it is a board that is likely to be asked for again."""
-        return self == Config(self.kernel, self.tree, self.layout, self.parallel)
+        return self == Config(self.kernel, self.tree, self.layout, self.parallel, self.el2,
+                              self.hardened)
 
 
-def _machine(cpus: int) -> list[str]:
-    return [PROGRAM, "-M", "virt", "-cpu", "cortex-a57", "-smp", str(cpus),
+def _machine(cpus: int, el2: bool) -> list[str]:
+    kind = ["virt,virtualization=on", "cortex-a76"] if el2 else ["virt", "cortex-a57"]
+    return [PROGRAM, "-M", kind[0], "-cpu", kind[1], "-smp", str(cpus),
             "-m", f"{RAM_SIZE}B", "-nodefaults", "-nic", "none", "-display", "none"]
 
 
-def _compile_tree(cpus: int, source: str) -> Path:
+def _compile_tree(machine: list[str], source: str) -> Path:
     def fill(folder: Path) -> None:
-        tool(*_machine(cpus), "-M", "dumpdtb=virt.dtb", cwd=folder)
+        tool(*machine, "-M", "dumpdtb=virt.dtb", cwd=folder)
         base = tool("dtc", "-q", "-O", "dts", folder / "virt.dtb")
         (folder / "virt.dtb").unlink()
         tool("dtc", "-q", "-I", "dts", "-o", folder / "board.dtb", text=base + source)
 
-    return cache.entry("tree", [*_machine(cpus), source], fill) / "board.dtb"
+    return cache.entry("tree", [*machine, source], fill) / "board.dtb"
 
 
 @dataclass(frozen=True)
 class Parts:
     """Everything that decides the state in which a board comes up."""
-    cpus: int
+    machine: tuple[str, ...]
     model: Path
     wiring: tuple[str, ...]
     kernel: Path
@@ -61,15 +65,16 @@ class Parts:
 
 
 def prepare(config: Config) -> Parts:
-    if config.kernel and not config.kernel.is_file():
-        raise BoardError(f"there is no kernel image {config.kernel}")
+    image = kernel.find(str(config.kernel))
     board = layout.load(config.layout).in_tree(config.tree)
     source = devicetree.source(board, config.tree, config.disable, config.unlink)
-    tree = _compile_tree(board.cpus, source + config.tree_source)
-    image = config.kernel.resolve() if config.kernel else kernel.stock()
-    return Parts(board.cpus, plugin.build(), tuple(board.model_arguments()), image, tree,
+    machine = _machine(board.cpus, config.el2)
+    return Parts(tuple(machine), plugin.build(),
+                 (f"level={2 if config.el2 else 1}", *board.model_arguments()), image,
+                 _compile_tree(machine, source + config.tree_source),
                  initrd.build(image, config.without_modules),
-                 " ".join([*KERNEL_ARGUMENTS, config.append]))
+                 " ".join([*KERNEL_ARGUMENTS, *([] if config.hardened else UNHARDENED),
+                           config.append]))
 
 
 def escape(path: Path) -> str:
@@ -79,7 +84,7 @@ def escape(path: Path) -> str:
 def command(parts: Parts, parallel: bool, ram: int) -> list[str]:
     """The board without its ties to the host. `ram` is a file descriptor."""
     return [
-        *_machine(parts.cpus), "-no-reboot",
+        *parts.machine, "-no-reboot",
         "-accel", f"tcg,thread={'multi' if parallel else 'single'}",
         "-object", f"memory-backend-file,id=ram,size={RAM_SIZE},mem-path=/dev/fd/{ram},share=on",
         "-M", "memory-backend=ram",

@@ -11,10 +11,10 @@ from support.board import DEVICES, PMU, ROOT, BoardError, default_config
 def vboard(tmp_path):
     def run(script, *options):
         config = default_config()
-        kernel = ["--kernel", config.kernel] if config.kernel else []
         (tmp_path / "job").write_text(script)
-        return subprocess.run([ROOT / "vboard/run", *kernel, "--tree", config.tree, *options, "job",
-                               "a folder, shared"], cwd=tmp_path, capture_output=True, text=True)
+        return subprocess.run([ROOT / "vboard/run", "--kernel", config.kernel, "--tree",
+                               config.tree, *options, "job", "a folder, shared"], cwd=tmp_path,
+                              capture_output=True, text=True)
     return run
 
 

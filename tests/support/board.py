@@ -1,6 +1,6 @@
 """Keeps virtual boards running across tests, and runs shell scripts on them.
 
-BOARD_KERNEL=IMAGE and BOARD_TREE=l4t in the environment run the tests on another kernel.
+BOARD_KERNEL=SERIES|IMAGE and BOARD_TREE=l4t in the environment run the tests on another kernel.
 """
 import os
 import subprocess
@@ -37,8 +37,7 @@ rm -rf /tmp/* /small/* /run/*
 
 
 def default_config():
-    kernel = os.environ.get("BOARD_KERNEL")
-    return Config(kernel=Path(kernel) if kernel else None,
+    return Config(kernel=os.environ.get("BOARD_KERNEL") or Config.kernel,
                   tree=os.environ.get("BOARD_TREE", Config.tree))
 
 

@@ -16,10 +16,11 @@ static const struct encoding ERET = { 0xffffffff, 0xd69f03e0 };
 static const struct encoding ISB = { 0xfffff0ff, 0xd50330df };
 static const struct encoding SVC = { 0xffe0001f, 0xd4000001 };
 static const struct encoding HVC = { 0xffe0001f, 0xd4000002 };
+static const struct encoding SMC = { 0xffe0001f, 0xd4000003 };
 static const struct encoding BRK = { 0xffe0001f, 0xd4200000 };
 static const struct encoding LOAD_OR_STORE = { 0x0a000000, 0x08000000 };
 static const struct encoding CACHE_OPERATION = { 0xfff8f000, 0xd5087000 };
-static const struct encoding LDR_OR_STR_WORD_AT_BASE = { 0xffbffc00, 0xb9000000 };
+static const struct encoding LDR_OR_STR_WORD = { 0xff800000, 0xb9000000 };
 static const struct encoding LDAR_WORD = { 0xfffffc00, 0x88dffc00 };
 static const struct encoding LDR_WORD = { 0xffc00000, 0xb9400000 };
 static const struct encoding LDRSW = { 0xffc00000, 0xb9800000 };
@@ -57,7 +58,7 @@ struct instruction a64_decode(uint32_t opcode, uint64_t address)
 		other.kind = A64_ISB;
 	else if (is(opcode, SVC))
 		other.kind = A64_SVC;
-	else if (is(opcode, HVC))
+	else if (is(opcode, HVC) || is(opcode, SMC))
 		other.kind = A64_HVC;
 	return other;
 }
@@ -70,9 +71,10 @@ enum exception_type a64_fault(uint32_t opcode)
 }
 
 /* On a Cortex-A57 the kernel patches readl to LDAR at boot (erratum 832075). */
-bool a64_may_access_register(uint32_t opcode)
+bool a64_accesses_word(uint32_t opcode, unsigned *offset)
 {
-	return is(opcode, LDR_OR_STR_WORD_AT_BASE) || is(opcode, LDAR_WORD);
+	*offset = is(opcode, LDR_OR_STR_WORD) ? 4 * (opcode >> 10 & 0xfff) : 0;
+	return is(opcode, LDR_OR_STR_WORD) || is(opcode, LDAR_WORD);
 }
 
 bool a64_saves_return_address(uint32_t opcode)

@@ -6,7 +6,7 @@
 enum instruction_kind {
 	A64_PLAIN,
 	A64_SVC,
-	A64_HVC, /* a call to the firmware, which QEMU answers itself */
+	A64_HVC, /* or SMC: a call to the firmware, which QEMU answers itself */
 	/* Each of these gives an atom. */
 	A64_ISB,
 	A64_CONDITIONAL,
@@ -27,8 +27,8 @@ struct instruction a64_decode(uint32_t opcode, uint64_t address);
 /* The exception that this instruction raises if it does not complete. */
 enum exception_type a64_fault(uint32_t opcode);
 
-/* readl and writel: a 32-bit load or store through a bare register. */
-bool a64_may_access_register(uint32_t opcode);
+/* readl and writel: a 32-bit load or store at `offset` from a register. */
+bool a64_accesses_word(uint32_t opcode, unsigned *offset);
 
 /* Linux's exception entry saving ELR_EL1 in pt_regs; it is the first word of the pair. */
 bool a64_saves_return_address(uint32_t opcode);

@@ -71,7 +71,7 @@ static bool attach_etm(struct device *device, unsigned cpu)
 {
 	if (cpu >= MAX_CPUS)
 		return false;
-	etm_init(&device->etm, device->window);
+	etm_init(&device->etm, device->window, device->board->kernel.level == 2);
 	device->etm.packets.send = send_trace;
 	device->etm.packets.bus = device;
 	device->board->cpus[cpu].etm = &device->etm;

@@ -38,7 +38,7 @@ struct device {
 
 struct board {
 	struct ram ram;
-	uint64_t vectors;
+	struct kernel kernel;
 	struct cpu cpus[MAX_CPUS];
 	struct device devices[MAX_DEVICES];
 	unsigned device_count;

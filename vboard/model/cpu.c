@@ -15,9 +15,13 @@ enum {
 
 #define PAGE_BITS 12
 
-static struct context context_at(const struct cpu *cpu, uint64_t address)
+/* At EL2, the kernel's writes to CONTEXTIDR_EL1 go to CONTEXTIDR_EL2. */
+static struct context context_of(const struct cpu *cpu, bool in_kernel)
 {
-	return (struct context){ level_of(address), cpu->context_id };
+	unsigned level = cpu->kernel->level;
+
+	return (struct context){ in_kernel ? level : 0, level == 2 ? 0 : cpu->context_id,
+				 level == 2 ? cpu->context_id : 0 };
 }
 
 static bool contains(const struct block *block, uint64_t address)
@@ -45,7 +49,7 @@ static void execute(struct cpu *cpu, uint64_t end)
 {
 	uint64_t start = cpu->current->start;
 
-	etm_executed(cpu->etm, start, end, context_at(cpu, start));
+	etm_executed(cpu->etm, start, end, context_of(cpu, is_kernels(start)));
 }
 
 /* The current block is over, without a fault, and the next instruction is at `next`. */
@@ -114,7 +118,7 @@ void cpu_learn_return_address(struct cpu *cpu, uint64_t address)
 	const struct block *block = cpu->current;
 	uint64_t entry = cpu->held[0]->start;
 	unsigned vector = entry / VECTOR_ENTRY_SIZE % VECTOR_KINDS;
-	struct context context = { entry & VECTORS_FROM_USER_SPACE ? 0 : 1, cpu->context_id };
+	struct context context = context_of(cpu, !(entry & VECTORS_FROM_USER_SPACE));
 	enum exception_type type;
 
 	if (vector == VECTOR_SYNCHRONOUS && contains(block, address) && address % 4 == 0) {
@@ -137,11 +141,25 @@ static void hold(struct cpu *cpu, const struct block *block)
 	}
 }
 
-static bool is_vector(const struct cpu *cpu, uint64_t address)
+static uint64_t table_of(uint64_t address)
 {
-	uint64_t entry_bits = VECTOR_TABLE_SIZE - VECTOR_ENTRY_SIZE;
+	return address & -VECTOR_TABLE_SIZE;
+}
 
-	return (address & ~entry_bits) == __atomic_load_n(cpu->vectors, __ATOMIC_RELAXED);
+static bool is_vector(const struct kernel *kernel, uint64_t address)
+{
+	return address % VECTOR_ENTRY_SIZE == 0 && is_kernels(address) &&
+	       (table_of(address) == __atomic_load_n(&kernel->user_vectors, __ATOMIC_RELAXED) ||
+		table_of(address) == __atomic_load_n(&kernel->own_vectors, __ATOMIC_RELAXED));
+}
+
+static void learn_vectors(struct kernel *kernel, const struct block *from, uint64_t address)
+{
+	if (from->last.kind == A64_SVC && !kernel->user_vectors)
+		__atomic_store_n(&kernel->user_vectors, table_of(address), __ATOMIC_RELAXED);
+	else if (from->last.kind == A64_INDIRECT && table_of(from->start) == kernel->user_vectors &&
+		 address % VECTOR_TABLE_SIZE >= VECTORS_FROM_USER_SPACE)
+		__atomic_store_n(&kernel->own_vectors, table_of(address), __ATOMIC_RELAXED);
 }
 
 void cpu_enter(struct cpu *cpu, const struct block *block)
@@ -149,12 +167,11 @@ void cpu_enter(struct cpu *cpu, const struct block *block)
 	uint64_t address = block->start;
 
 	if (likely(!cpu->etm || !cpu->etm->enabled)) {
-		if (unlikely(!*cpu->vectors) && cpu->current && cpu->current->last.kind == A64_SVC)
-			__atomic_store_n(cpu->vectors, address & -VECTOR_TABLE_SIZE,
-					 __ATOMIC_RELAXED);
+		if (!cpu->kernel->own_vectors && cpu->current)
+			learn_vectors(cpu->kernel, cpu->current, address);
 		begin(cpu, block);
-	} else if (unlikely(cpu->held_count || is_vector(cpu, address) ||
-			    level_of(address) > level_of(cpu->current->start))) {
+	} else if (unlikely(cpu->held_count || is_vector(cpu->kernel, address) ||
+			    (is_kernels(address) && !is_kernels(cpu->current->start)))) {
 		hold(cpu, block);
 	} else {
 		step(cpu, block);

@@ -3,7 +3,7 @@
 
 #include "vboard/model/etm.h"
 
-#define MAX_HELD_BLOCKS 32
+#define MAX_HELD_BLOCKS 128
 
 /* QEMU's unit of translation: instructions in a row, of which only the last can branch. */
 struct block {
@@ -12,9 +12,16 @@ struct block {
 	uint8_t faults[]; /* the exception that each instruction can raise */
 };
 
+/* What all CPUs share. The first system call shows where the vector tables are. */
+struct kernel {
+	unsigned level;
+	uint64_t user_vectors; /* VBAR in user space: under KPTI, the trampoline */
+	uint64_t own_vectors;  /* the table that such a trampoline goes on to, or 0 */
+};
+
 struct cpu {
-	struct etm *etm;   /* NULL if it has none */
-	uint64_t *vectors; /* VBAR_EL1, which all CPUs share, once a system call has shown it */
+	struct etm *etm; /* NULL if it has none */
+	struct kernel *kernel;
 	const struct block *current; /* entered, but how it ends is not known yet */
 	uint32_t context_id;         /* when it was entered */
 	uint32_t next_context_id;
@@ -24,7 +31,7 @@ struct cpu {
 } __attribute__((aligned(64))); /* a cache line of its own for each host thread */
 
 /* Linux runs in the upper half of the address space. */
-static inline unsigned level_of(uint64_t address)
+static inline bool is_kernels(uint64_t address)
 {
 	return address >> 63;
 }

@@ -6,6 +6,8 @@
 #include "vboard/model/etm_registers.h"
 
 #define DEVARCH_ETMV4 0x47704a13
+#define IDR1_ETMV4_2 0x4100f420
+#define IDR2_WITH_32_BIT_VMID_OPTION 0x20001088
 #define AUTH_NON_INVASIVE_DEBUG 0xcc
 #define NS_PER_TICK 32
 #define MIN_CYCLE_THRESHOLD 4
@@ -68,7 +70,8 @@ static void trace_sync(struct etm *etm)
 static bool context_changed(const struct etm *etm, struct context context)
 {
 	return context.level != etm->context.level ||
-	       (etm->packets.with_context_ids && context.id != etm->context.id);
+	       (etm->packets.with_context_ids && context.id != etm->context.id) ||
+	       (etm->packets.vmid_is_id_el2 && context.id_el2 != etm->context.id_el2);
 }
 
 /* Tells a decoder whatever it lacks to go on at `address`. */
@@ -192,6 +195,9 @@ static void enable(struct etm *etm)
 	etm->sync_period = sync_bits ? 1U << sync_bits : 0;
 	etm->timestamp_period = timestamp_period(window);
 	etm->packets.with_context_ids = etm->config & CONFIGR_CONTEXT_IDS;
+	etm->packets.with_vmids = etm->has_el2 && (etm->config & CONFIGR_VMIDS);
+	etm->packets.vmid_is_id_el2 =
+		etm->packets.with_vmids && (etm->config & CONFIGR_VMID_IS_ID_EL2);
 	etm->packets.cycle_threshold =
 		etm->config & CONFIGR_CYCLE_COUNTS
 			? MAX(REG(window, TRCCCCTLR) & 0xfff, MIN_CYCLE_THRESHOLD)
@@ -233,15 +239,19 @@ void etm_power_down(struct etm *etm)
 	REG(etm->window, TRCPRGCTLR) = 0;
 }
 
-void etm_init(struct etm *etm, uint8_t *window)
+void etm_init(struct etm *etm, uint8_t *window, bool has_el2)
 {
 	/* TRCIDR0 to 2 were read from a Juno's Cortex-A57; 3 to 5 are plausible. */
 	static const uint32_t id_registers[] = { 0x28000ea1, 0x4100f402, 0x00000488,
 						 0x017b0004, 0x11170004, 0x28c7081e };
 
-	*etm = (struct etm){ .window = window };
+	*etm = (struct etm){ .window = window, .has_el2 = has_el2 };
 	for (size_t i = 0; i < COUNT_OF(id_registers); i++)
 		REG(window, TRCIDR0 + 4 * i) = id_registers[i];
+	if (has_el2) {
+		REG(window, TRCIDR0 + 4) = IDR1_ETMV4_2;
+		REG(window, TRCIDR0 + 8) = IDR2_WITH_32_BIT_VMID_OPTION;
+	}
 	REG(window, DEVARCH) = DEVARCH_ETMV4;
 	REG(window, AUTHSTATUS) = AUTH_NON_INVASIVE_DEBUG;
 	REG(window, TRCOSLSR) = OSLSR_IMPLEMENTED | OSLSR_LOCKED;

@@ -8,6 +8,7 @@
 
 struct etm {
 	uint8_t *window;
+	bool has_el2; /* an ETMv4.2, which can trace CONTEXTIDR_EL2 as the VMID */
 	bool enabled;
 
 	/* Read from the registers when it is enabled. */
@@ -32,7 +33,7 @@ struct etm {
 };
 
 /* Puts the registers in their reset state. The caller sets where `packets` go. */
-void etm_init(struct etm *etm, uint8_t *window);
+void etm_init(struct etm *etm, uint8_t *window, bool has_el2);
 void etm_written(struct etm *etm, unsigned offset);
 void etm_power_down(struct etm *etm);
 

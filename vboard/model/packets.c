@@ -33,6 +33,7 @@ enum {
 	INFO_COUNTS_CYCLES = 1 << 0,
 	CONTEXT_AARCH64 = 1 << 4,
 	CONTEXT_NON_SECURE = 1 << 5,
+	CONTEXT_HAS_VMID = 1 << 6,
 	CONTEXT_HAS_ID = 1 << 7,
 	EXCEPTION_ADDRESS_FOLLOWS = 1 << 0,
 
@@ -173,7 +174,10 @@ void packets_address_and_context(struct packets *packets, uint64_t address, stru
 	put_long_address(packets, HEADER_ADDRESS_64_WITH_CONTEXT, address, 8);
 	remember_address(packets, address);
 	put(packets, context.level | CONTEXT_AARCH64 | CONTEXT_NON_SECURE |
+			     (packets->with_vmids ? CONTEXT_HAS_VMID : 0) |
 			     (packets->with_context_ids ? CONTEXT_HAS_ID : 0));
+	for (size_t i = 0; packets->with_vmids && i < sizeof context.id_el2; i++)
+		put(packets, packets->vmid_is_id_el2 ? context.id_el2 >> 8 * i : 0);
 	for (size_t i = 0; packets->with_context_ids && i < sizeof context.id; i++)
 		put(packets, context.id >> 8 * i);
 }

@@ -20,14 +20,16 @@ enum exception_type {
 };
 
 struct context {
-	unsigned level; /* 0 for user space, 1 for the kernel */
+	unsigned level; /* 0 for user space, 1 or 2 for the kernel */
 	uint32_t id;    /* CONTEXTIDR_EL1 */
+	uint32_t id_el2;
 };
 
 struct packets {
 	void (*send)(void *bus, const uint8_t *bytes, size_t size);
 	void *bus;
-	bool with_context_ids;
+	bool with_context_ids, with_vmids;
+	bool vmid_is_id_el2;      /* else it is 0, as no guest runs */
 	unsigned cycle_threshold; /* 0 unless cycles are counted */
 
 	uint64_t atoms; /* not encoded yet; the oldest is bit 0, and 1 is "taken" */

@@ -3,7 +3,8 @@
  * Memory callbacks run after the access and before the next instruction, so the side effects of a
  * store to a register window are in place before the driver polls for them.
  *
- * Arguments, in this order: ram=DESCRIPTOR  device=KIND:ADDRESS:NUMBER...  link=FROM:TO:PORT...
+ * Arguments, in this order: ram=DESCRIPTOR  level=KERNEL'S  device=KIND:ADDRESS:NUMBER...
+ * link=FROM:TO:PORT...
  */
 #include <inttypes.h>
 #include <string.h>
@@ -94,8 +95,10 @@ static void watch_kernel_code(struct qemu_block *code, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
 		uint32_t opcode = opcode_at(code, i);
+		unsigned offset;
 
-		if (a64_may_access_register(opcode))
+		/* A register is reached through its own address, or that of its window. */
+		if (a64_accesses_word(opcode, &offset) && (!offset || board_watches(offset)))
 			watch(code, i, on_word_access);
 		else if (a64_saves_return_address(opcode))
 			watch(code, i, on_return_address_store);
@@ -119,7 +122,7 @@ static void on_translate(uint64_t plugin, struct qemu_block *code)
 	for (size_t i = 0; i < count; i++)
 		block->faults[i] = a64_fault(opcode_at(code, i));
 	qemu_plugin_register_vcpu_tb_exec_cb(code, on_block, QEMU_NO_REGISTERS, block);
-	if (level_of(block->start))
+	if (is_kernels(block->start))
 		watch_kernel_code(code, count);
 }
 
@@ -143,6 +146,8 @@ static bool apply_argument(const char *argument)
 
 	if (sscanf(argument, "ram=%u", &number) == 1)
 		return map_ram(number);
+	if (sscanf(argument, "level=%u", &board.kernel.level) == 1)
+		return board.kernel.level == 1 || board.kernel.level == 2;
 	if (sscanf(argument, "device=%15[a-z]:%" SCNx64 ":%u", kind, &address, &number) == 3)
 		return board_add_device(&board, kind, address, number);
 	if (sscanf(argument, "link=%" SCNx64 ":%" SCNx64 ":%u", &address, &target, &number) == 3)
@@ -154,7 +159,7 @@ int qemu_plugin_install(uint64_t plugin, const void *info, int count, char **arg
 {
 	(void)info;
 	for (int i = 0; i < MAX_CPUS; i++)
-		board.cpus[i].vectors = &board.vectors;
+		board.cpus[i].kernel = &board.kernel;
 	for (int i = 0; i < count; i++) {
 		if (!apply_argument(arguments[i])) {
 			fprintf(stderr, "the CoreSight model cannot build '%s'\n", arguments[i]);

@@ -5,7 +5,7 @@
 #include "vboard/model/packets.h"
 
 #define COMPARATORS 8
-#define LEVELS 2
+#define LEVELS 3
 
 struct view {
 	unsigned excluded_levels;  /* a bit for each exception level */
