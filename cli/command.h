@@ -37,6 +37,10 @@ const struct command *command_next(const struct command *command);
 /* NULL if there is none. */
 const struct command *command_named(const char *name);
 
+/* The help, made from the commands' own tables. */
+void print_overview(FILE *out);
+void print_command_help(FILE *out, const struct command *command);
+
 /*
  * Fills `settings` from the options, and leaves the operands in `arguments`, ending with NULL.
  * After --help or a mistake it prints the help or the error, and exits.

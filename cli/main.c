@@ -1,5 +1,5 @@
 /* The entry point: finds the command and runs it. */
-#include "cli/help.h"
+#include "cli/command.h"
 
 #ifdef CSTRACE_HOST
 #include <opencsd/c_api/opencsd_c_api.h>
