@@ -2,9 +2,9 @@
 #include "capture/config/config.h"
 
 #include <ctype.h>
-#include <ini.h>
 
 #include "common/file.h"
+#include "common/ini.h"
 
 #define LARGEST_FILE MIB
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -149,10 +149,7 @@ struct error *config_read(const char *path, struct config *config)
 	replace_no_break_spaces(text);
 	struct parser parser = { .config = config, .next = text };
 
-	ini_allow_multiline = ini_allow_inline_comments = ini_allow_no_value = false;
-	ini_use_stack = ini_allow_realloc = false;
-	ini_max_line = ini_initial_alloc = (int)size + 3; /* a line, its end and a NUL */
-	int bad_line = ini_parse_stream(next_line, &parser, on_entry, &parser);
+	int bad_line = ini_parse_lines(next_line, &parser, size, on_entry, &parser);
 
 	if (parser.error && (bad_line <= 0 || bad_line == parser.line))
 		return error_context(parser.error, "%s:%d", path, parser.line);

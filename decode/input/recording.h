@@ -1,11 +1,11 @@
-/* Any input, in one shape: trace sources, chunks of trace, sideband and code. Read-only once open.
- */
+/* Any input in one shape: sources, chunks of trace, sideband and code. Read-only once open. */
 #pragma once
 
 #include "common/array.h"
 #include "common/cpu_list.h"
 #include "common/notes.h"
 #include "common/trailer.h"
+#include "decode/input/storage.h"
 #include "decode/sideband/sideband.h"
 
 enum protocol {
@@ -59,8 +59,7 @@ struct source {
 enum framing {
 	FRAMING_MEMORY,  /* 16-byte formatter frames from the first byte on: ETB, ETF, ETR */
 	FRAMING_PORT,    /* frames among TPIU synchronisation words */
-	FRAMING_DSTREAM, /* the same, in a probe's 512-byte blocks that each end with 8 of its own
-			  */
+	FRAMING_DSTREAM, /* the same, in a probe's 512-byte blocks that end with 8 of its own */
 	FRAMING_NONE,    /* one source's bare stream: TRBE */
 };
 
@@ -193,7 +192,18 @@ MUST_CHECK struct error *recording_open(const char *path, const struct input_opt
 void recording_close(struct recording *recording);
 
 const char *protocol_name(enum protocol protocol); /* "ETMv4" */
-const char *framing_name(enum framing framing);    /* as --framing takes it: "tpiu" */
 
 /* The value of a fact such as "recorder", "command" or "kernel", or NULL. */
 const char *recording_fact(const struct recording *recording, const char *key);
+
+/* For the readers of inputs. */
+
+/* Copies both. A key that is there already keeps its value; an empty value adds nothing. */
+MUST_CHECK struct error *recording_add_fact(struct recording *recording, const char *key,
+					    const char *value);
+
+MUST_CHECK struct error *recording_add_source(struct recording *recording,
+					      const struct source *source);
+
+/* The entry for `cpu`, added if it is new. NULL when memory is short. */
+MUST_CHECK struct recorded_cpu *recording_add_cpu(struct recording *recording, int cpu);

@@ -12,7 +12,6 @@
 #define TRCIDR2_SIZES_M_PROFILE 4         /* 32-bit addresses, and neither ID */
 #define TRCDEVARCH_VERSION(devarch) ((devarch) >> 12 & 0xf)
 #define TRCDEVARCH_VERSION_ETE 5
-#define TRCDEVARCH_ETE_1_0 0x47705a13
 #define CONTROL_TRACE_ID_SHIFT 16 /* in STMTCSR and ITM_TCR */
 
 /* What follows `prefix`, in any letter case; NULL if the text starts otherwise. */

@@ -5,6 +5,7 @@
 
 #define ETMIDR_MAJOR(idr) ((idr) >> 8 & 0xf)
 #define ETMIDR_MAJOR_PTM 3
+#define TRCDEVARCH_ETE_1_0 0x47705a13 /* for inputs that leave the register out */
 
 /* The protocol that a name such as "ETM4.1", "etmv3" or "PFT1.1" stands for. */
 bool protocol_from_name(const char *name, enum protocol *protocol);

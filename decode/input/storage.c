@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "common/array.h"
 #include "common/file.h"
 #include "common/map.h"
 #include "common/text.h"

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "common/error.h"
-#include "decode/input/recording.h"
+
+struct recording_storage;
 
 /* A regular file that is read with pread. */
 struct input_file {

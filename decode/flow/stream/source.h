@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/etm4.h"
-#include "decode/input/recording.h"
+#include "decode/input/registers.h"
 
 #define TRCCONFIGR_LOADS_AND_STORES (3U << 1)
 #define TRCCONFIGR_CYCLES (1U << 4)
@@ -13,9 +13,6 @@
 /* The architecture allows 15 entries; OpenCSD keeps 16. */
 #define RETURN_STACK_SIZE 16
 
-/* What an ETE reports, for inputs that leave the register out. */
-#define ETE_DEVARCH 0x47705a13
-
 static inline bool source_is_etm4(const struct source *source)
 {
 	return source->protocol == PROTOCOL_ETM4 || source->protocol == PROTOCOL_ETE;
@@ -23,7 +20,7 @@ static inline bool source_is_etm4(const struct source *source)
 
 static inline uint32_t source_devarch(const struct source *source)
 {
-	return source->protocol == PROTOCOL_ETE ? source->etm4.devarch ?: ETE_DEVARCH : 0;
+	return source->protocol == PROTOCOL_ETE ? source->etm4.devarch ?: TRCDEVARCH_ETE_1_0 : 0;
 }
 
 /* For ETMv4 and ETE. */

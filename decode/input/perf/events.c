@@ -123,6 +123,16 @@ static struct task_id read_task_field(struct reader *reader, uint64_t fields)
 					: (struct task_id){ UNKNOWN_ID, UNKNOWN_ID };
 }
 
+void perf_saw_time(struct perf *perf, uint64_t time)
+{
+	struct recording *recording = perf->recording;
+
+	if (!time || time > LATEST_TIME)
+		return;
+	recording->start = recording->start ? MIN(recording->start, time) : time;
+	recording->end = perf->latest = MAX(recording->end, time);
+}
+
 static uint64_t sideband_time(struct perf *perf, uint64_t stamp)
 {
 	uint64_t time = perf->recording->has_times ? stamp : perf->recording->records;

@@ -1,44 +1,9 @@
 /* Reads a perf.data: has its parts read, and puts together what they say. */
 #include "decode/input/perf/perf.h"
 
-#include <inttypes.h>
 #include <time.h>
 
 #include "common/units.h"
-
-struct error *perf_damage(struct perf *perf, const struct input_file *file, uint64_t offset,
-			  const char *what)
-{
-	struct loss loss = { .start = perf->latest,
-			     .end = perf->latest,
-			     .cpu = UNKNOWN_ID,
-			     .cause = LOSS_DAMAGED_FILE,
-			     .offset = offset };
-
-	TRY_ALLOC(array_push(&perf->recording->losses, loss));
-	return notes_add(&perf->recording->notes, "%s, offset %#" PRIx64 ": %s", file->name, offset,
-			 what);
-}
-
-struct error *perf_tolerate(struct perf *perf, struct error *error)
-{
-	if (!error || error->kind != ERROR_DAMAGED)
-		return error;
-	struct error *failure = notes_add(&perf->recording->notes, "%s", error->message);
-
-	error_free(error);
-	return failure;
-}
-
-void perf_saw_time(struct perf *perf, uint64_t time)
-{
-	struct recording *recording = perf->recording;
-
-	if (!time || time > LATEST_TIME)
-		return;
-	recording->start = recording->start ? MIN(recording->start, time) : time;
-	recording->end = perf->latest = MAX(recording->end, time);
-}
 
 static const char *clock_name(const struct attribute *attribute)
 {

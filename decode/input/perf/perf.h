@@ -103,18 +103,6 @@ struct perf {
 	bool has_trailer;
 };
 
-/* perf.c */
-
-/* Tells of damage that may have cost trace or sideband. */
-MUST_CHECK struct error *perf_damage(struct perf *perf, const struct input_file *file,
-				     uint64_t offset, const char *what);
-
-/* Turns an ERROR_DAMAGED into a note, so that reading goes on. Passes other errors, and NULL. */
-MUST_CHECK struct error *perf_tolerate(struct perf *perf, struct error *error);
-
-/* Widens the recording's span of time. */
-void perf_saw_time(struct perf *perf, uint64_t time);
-
 /* layout.c: `folder` is that of a perf.data directory, or NULL. */
 MUST_CHECK struct error *perf_read_parts(struct perf *perf, const char *folder);
 
@@ -132,11 +120,21 @@ MUST_CHECK struct error *perf_read_records(struct perf *perf, const struct input
 /* records.c: a malformed record is an ERROR_DAMAGED. */
 MUST_CHECK struct error *perf_take_record(struct perf *perf, struct record *record);
 
+/* Tells of damage that may have cost trace or sideband. */
+MUST_CHECK struct error *perf_damage(struct perf *perf, const struct input_file *file,
+				     uint64_t offset, const char *what);
+
+/* Turns an ERROR_DAMAGED into a note, so that reading goes on. Passes other errors, and NULL. */
+MUST_CHECK struct error *perf_tolerate(struct perf *perf, struct error *error);
+
 /* events.c */
 MUST_CHECK struct error *perf_add_event(struct perf *perf, struct reader attribute,
 					struct reader ids);
 MUST_CHECK struct error *perf_add_sample_id(struct perf *perf, uint64_t id, uint64_t event);
 MUST_CHECK struct error *perf_take_sample(struct perf *perf, struct record *record);
+
+/* Widens the recording's span of time. */
+void perf_saw_time(struct perf *perf, uint64_t time);
 
 /* Cuts the sample ID off the end of a kernel record. */
 struct origin perf_take_origin(struct perf *perf, struct record *record);
@@ -172,9 +170,6 @@ bool perf_is_trailer(const struct input_file *file, uint64_t offset);
 bool perf_find_trailer(const struct input_file *file, uint64_t *start, uint64_t *end);
 MUST_CHECK struct error *perf_read_trailer(struct perf *perf, const struct input_file *file,
 					   uint64_t start, uint64_t end);
-
-/* kcore.c: reads the folder's kcore_dir, if it has one. */
-MUST_CHECK struct error *perf_read_kcore(struct perf *perf, const char *folder);
 
 /* units.c */
 MUST_CHECK struct error *perf_take_trace_info(struct perf *perf, struct reader *body);

@@ -1,4 +1,5 @@
-/* Takes in one record of each type. */
+/* Takes in one record of each type, and tells of damage. */
+#include <inttypes.h>
 #include <sys/mman.h>
 
 #include "decode/input/limits.h"
@@ -6,6 +7,30 @@
 
 #define THREAD_NAME_SIZE 16
 #define MMAP2_FILE_ID_SIZE 24 /* a device, inode and generation, or a build ID */
+
+struct error *perf_damage(struct perf *perf, const struct input_file *file, uint64_t offset,
+			  const char *what)
+{
+	struct loss loss = { .start = perf->latest,
+			     .end = perf->latest,
+			     .cpu = UNKNOWN_ID,
+			     .cause = LOSS_DAMAGED_FILE,
+			     .offset = offset };
+
+	TRY_ALLOC(array_push(&perf->recording->losses, loss));
+	return notes_add(&perf->recording->notes, "%s, offset %#" PRIx64 ": %s", file->name, offset,
+			 what);
+}
+
+struct error *perf_tolerate(struct perf *perf, struct error *error)
+{
+	if (!error || error->kind != ERROR_DAMAGED)
+		return error;
+	struct error *failure = notes_add(&perf->recording->notes, "%s", error->message);
+
+	error_free(error);
+	return failure;
+}
 
 static const char *read_rest_as_string(struct perf *perf, struct reader *body)
 {

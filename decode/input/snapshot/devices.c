@@ -6,7 +6,6 @@
 #include <strings.h>
 
 #include "decode/input/limits.h"
-#include "decode/input/readers.h"
 #include "decode/input/registers.h"
 #include "decode/input/snapshot/paths.h"
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "decode/input/snapshot/ini.h"
-#include "decode/input/storage.h"
 
 /* A core, a trace source or a memory space. */
 struct device {

@@ -8,7 +8,6 @@
 #include "common/ini.h"
 #include "common/units.h"
 #include "decode/input/limits.h"
-#include "decode/input/storage.h"
 
 #define UTF8_BOM "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"

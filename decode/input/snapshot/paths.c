@@ -7,8 +7,6 @@
 #include <strings.h>
 #include <sys/stat.h>
 
-#include "decode/input/storage.h"
-
 static bool is_regular(const char *path)
 {
 	struct stat status;
