@@ -1,19 +1,15 @@
 /* What is the same for both back ends: setting up, sizing the buffers, and handing over. */
+#include "capture/backend/backend.h"
+
 #include <errno.h>
 #include <fcntl.h>
 
-#include "capture/backend/parts.h"
 #include "capture/failure.h"
 #include "capture/sideband/records.h"
 #include "common/units.h"
 
 #define DEFAULT_BUFFER_SIZE (4 * MIB)
 #define SMALLEST_DEFAULT_SIZE (64 * KIB)
-
-uint64_t sink_capacity(const struct backend *backend, const struct sink *sink)
-{
-	return sink->resizable || sink->kind == SINK_TRBE ? backend->buffer_size : sink->size;
-}
 
 uint64_t backend_capacity(const struct backend *backend)
 {
@@ -22,14 +18,6 @@ uint64_t backend_capacity(const struct backend *backend)
 	array_for_each (gauge, &backend->gauges)
 		smallest = MIN(smallest, gauge->capacity);
 	return smallest;
-}
-
-struct error *select_sink(const struct backend *backend, const struct sink *chosen)
-{
-	array_for_each (sink, &backend->plan->topology->sinks)
-		if (sink->kind != SINK_TRBE)
-			TRY(sysfs_write(sink->path, "enable_sink", "%d\n", sink == chosen));
-	return NULL;
 }
 
 /* A unit can lose its state when its core is powered down. The hold ends with the descriptor. */

@@ -7,25 +7,7 @@
  */
 #pragma once
 
-#include "capture/output.h"
-#include "capture/plan/plan.h"
-#include "capture/sideband/proc.h"
-
-struct backend;
-
-#define FIRST_KERNEL_ADDRESS (1ULL << 63)
-
-struct address_range {
-	uint64_t start, end; /* the end is not in it */
-};
-
-/* What the pointers lead to must outlive the back end. */
-struct backend_setup {
-	const struct plan *plan;
-	const char *command;           /* "cstrace record": what others are told holds the sink */
-	const struct id_list *threads; /* the target's; needed unless the plan attaches to CPUs */
-	struct notes *notes;
-};
+#include "capture/backend/parts.h"
 
 /*
  * Claims the devices, holds off deep idle, and tries a start, so that most failures show here.

@@ -129,3 +129,11 @@ struct error *borrow_hardware(const struct plan *plan, const char *command, stru
 			empty_sink_device(used->sink->device);
 	return keep_settings(*claim, plan);
 }
+
+struct error *select_sink(const struct plan *plan, const struct sink *chosen)
+{
+	array_for_each (sink, &plan->topology->sinks)
+		if (sink->kind != SINK_TRBE)
+			TRY(sysfs_write(sink->path, "enable_sink", "%d\n", sink == chosen));
+	return NULL;
+}

@@ -13,3 +13,6 @@ MUST_CHECK struct error *borrow_hardware(const struct plan *plan, const char *co
 					 struct claim **claim);
 
 ERROR_MAKER struct error *error_sink_busy(const char *name);
+
+/* For kernels that take the first sink whose enable_sink is set: sets it on `chosen` alone. */
+MUST_CHECK struct error *select_sink(const struct plan *plan, const struct sink *chosen);

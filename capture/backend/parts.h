@@ -1,10 +1,21 @@
 /* What the two back ends share, and what each must provide. */
 #pragma once
 
-#include "capture/backend/backend.h"
 #include "capture/backend/borrow.h"
 #include "capture/backend/gauge.h"
-#include "capture/writer/packer.h"
+#include "capture/backend/unit_settings.h"
+#include "capture/packer.h"
+#include "capture/sideband/proc.h"
+
+struct backend;
+
+/* What the pointers lead to must outlive the back end. */
+struct backend_setup {
+	const struct plan *plan;
+	const char *command;           /* "cstrace record": what others are told holds the sink */
+	const struct id_list *threads; /* the target's; needed unless the plan attaches to CPUs */
+	struct notes *notes;
+};
 
 struct backend_operations {
 	/* Is tried again with a smaller `buffer_size` after ENOMEM or EPERM and a close. */
@@ -41,10 +52,10 @@ struct backend {
 };
 
 /* What a sink of the plan holds, in bytes. */
-uint64_t sink_capacity(const struct backend *backend, const struct sink *sink);
-
-/* For kernels that take the first sink whose enable_sink is set: sets it on `chosen` alone. */
-MUST_CHECK struct error *select_sink(const struct backend *backend, const struct sink *chosen);
+static inline uint64_t sink_capacity(const struct backend *backend, const struct sink *sink)
+{
+	return sink->resizable || sink->kind == SINK_TRBE ? backend->buffer_size : sink->size;
+}
 
 /* Fills the description from the plan. `tried` says that each unit has just been enabled. */
 MUST_CHECK struct error *describe_trace(const struct plan *plan, bool tried,

@@ -62,7 +62,7 @@ static struct error *map_rings(struct backend *backend, struct aux_ring *ring, i
 	TRY(ring_map(&ring->records, fd, RECORD_RING_SIZE));
 	/* Without sinks/, each mapping takes the flagged sink and clears its flag. */
 	if (!backend->plan->topology->pmu.has_sinks)
-		TRY(select_sink(backend, sink));
+		TRY(select_sink(backend->plan, sink));
 	ring->records.control->aux_offset = getpagesize() + RECORD_RING_SIZE;
 	ring->records.control->aux_size = size;
 

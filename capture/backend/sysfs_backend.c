@@ -3,7 +3,6 @@
 #include <fcntl.h>
 
 #include "capture/backend/parts.h"
-#include "capture/backend/unit_settings.h"
 #include "capture/failure.h"
 
 static const struct trace_unit *unit_of(const struct backend *backend, int cpu)
@@ -15,7 +14,7 @@ static struct error *open_sysfs(struct backend *backend)
 {
 	array_for_each (planned, &backend->plan->cpus)
 		TRY(unit_program(backend->plan, planned->cpu->unit, backend->setup.notes));
-	return select_sink(backend, backend->plan->sinks.items->sink);
+	return select_sink(backend->plan, backend->plan->sinks.items->sink);
 }
 
 static struct error *apply_ranges(struct backend *backend)
@@ -29,7 +28,7 @@ static struct error *apply_ranges(struct backend *backend)
 static struct error *enable_source(struct backend *backend, const struct sink *sink, int cpu)
 {
 	if (backend->plan->sinks.count > 1)
-		TRY(select_sink(backend, sink));
+		TRY(select_sink(backend->plan, sink));
 
 	struct error *error = sysfs_write(unit_of(backend, cpu)->path, "enable_source", "1\n");
 

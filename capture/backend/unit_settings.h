@@ -1,8 +1,15 @@
 /* A trace unit's sysfs settings: noting them for the restore, and programming them. */
 #pragma once
 
-#include "capture/backend/backend.h"
 #include "capture/claim/claim.h"
+#include "capture/output.h"
+#include "capture/plan/plan.h"
+
+#define FIRST_KERNEL_ADDRESS (1ULL << 63)
+
+struct address_range {
+	uint64_t start, end; /* the end is not in it */
+};
 
 /* Notes every setting that either back end will change. A perf event overwrites them too. */
 MUST_CHECK struct error *unit_keep_settings(struct claim *claim, const struct plan *plan,

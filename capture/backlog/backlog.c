@@ -1,7 +1,6 @@
 /* Working out how far back the trace reaches, and holding the rest to that. */
 #include "capture/backlog/backlog.h"
 
-#include "capture/backend/parts.h"
 #include "capture/backlog/odometer.h"
 #include "capture/backlog/recent.h"
 #include "common/units.h"

@@ -6,7 +6,6 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include "capture/claim/journal.h"
 #include "capture/failure.h"
 
 #define CLAIM_PREFIX "claim-"

@@ -7,19 +7,12 @@
  */
 #pragma once
 
-#include "capture/topology/sysfs.h"
+#include "capture/claim/journal.h"
 #include "common/notes.h"
 
 #define CLAIM_FOLDER "run/cstrace"
 
 struct claim;
-
-struct claim_holder {
-	int pid;
-	char command[64];  /* "cstrace record" */
-	char devices[256]; /* their names, each followed by a space; a long list is cut */
-	bool alive;        /* if not, it has left changes behind */
-};
 
 struct claim_holders {
 	struct claim_holder *items; /* as in array.h */
@@ -54,6 +47,3 @@ MUST_CHECK struct error *claim_undo_by_emptying(struct claim *claim, const char 
 
 /* Undoes all that it can, and gives the first failure. Accepts NULL. */
 MUST_CHECK struct error *claim_release(struct claim *claim);
-
-/* Drops what a stopped sink still holds. */
-void empty_sink_device(const char *device);

@@ -2,7 +2,7 @@
 #include <sched.h>
 #include <sys/resource.h>
 
-#include "capture/daemon/state.h"
+#include "capture/daemon/daemon.h"
 #include "capture/failure.h"
 #include "common/units.h"
 

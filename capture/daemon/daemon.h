@@ -4,7 +4,9 @@
  */
 #pragma once
 
-#include "capture/daemon/folder.h"
+#include "capture/daemon/server.h"
+#include "capture/daemon/writers.h"
+#include "capture/record/signals.h"
 
 #define DEFAULT_DUMP_FOLDER "/var/lib/cstrace"
 
@@ -25,7 +27,20 @@ enum daemon_wish {
 	DAEMON_END,
 };
 
-struct daemon;
+struct daemon {
+	struct daemon_settings settings;
+	struct notes *notes;
+	struct signals signals;
+	struct flight flight;
+	struct triggers triggers;
+	struct server server;
+	struct writers *writers;
+	struct dump_counts counts;
+	uint64_t last_dumps[TRIGGER_KINDS]; /* or 0 */
+	bool told_of_skipping[TRIGGER_KINDS];
+	uint64_t last_tending;
+	char *last_complaint;
+};
 
 /* Starts tracing. The daemon's log goes to `notes`. Close it also after an error. */
 MUST_CHECK struct error *daemon_open(const struct daemon_settings *settings, struct notes *notes,
@@ -40,3 +55,11 @@ MUST_CHECK struct error *daemon_reconfigure(struct daemon *daemon,
 
 /* Restores the board, and waits for the dumps that are being written. Accepts NULL. */
 MUST_CHECK struct error *daemon_close(struct daemon *daemon);
+
+/* Closes the flight, if it is open, and opens one with these settings. */
+MUST_CHECK struct error *daemon_replace_flight(struct daemon *daemon,
+					       const struct flight_settings *settings, bool start);
+
+/* The answers to `cstrace ctl status`. */
+void status_show_text(FILE *out, const struct daemon *daemon);
+void status_show_json(FILE *out, const struct daemon *daemon);

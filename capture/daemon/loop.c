@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <sys/signalfd.h>
 
-#include "capture/daemon/state.h"
+#include "capture/daemon/daemon.h"
 
 /* Logs a failure that the daemon outlives. One that keeps coming is told once. */
 static struct error *complain(struct daemon *daemon, struct error *failure)

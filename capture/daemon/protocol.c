@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-#include "capture/writer/packer.h"
+#include "capture/packer.h"
 
 #define REPLY_OK "ok\n"
 #define REPLY_ERROR "error\n"

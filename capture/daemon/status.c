@@ -1,5 +1,5 @@
 /* What the daemon is doing, for a person and as JSON. */
-#include "capture/daemon/state.h"
+#include "capture/daemon/daemon.h"
 #include "common/json.h"
 #include "common/units.h"
 

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <linux/capability.h>
 
-#include "capture/doctor/checks.h"
+#include "capture/doctor/exam.h"
 #include "common/units.h"
 
 #define PARANOID "proc/sys/kernel/perf_event_paranoid"

@@ -1,5 +1,5 @@
 /* Checks each CPU: that it can be traced, may be, has its proper trace ID, and keeps its power. */
-#include "capture/doctor/checks.h"
+#include "capture/doctor/exam.h"
 
 #define SYNC_PERIOD_AFTER_RESET 0x8 /* the driver's own default is 0xc */
 #define LATENCY_DEVICE "dev/cpu_dma_latency"

@@ -1,6 +1,6 @@
 /* Checks the hardware's description: nodes that are absent, disabled or unbound, and broken paths.
  */
-#include "capture/doctor/checks.h"
+#include "capture/doctor/exam.h"
 #include "capture/topology/device_tree.h"
 #include "common/units.h"
 

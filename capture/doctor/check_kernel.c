@@ -1,7 +1,7 @@
 /* Checks the kernel: the drivers that this hardware needs, and thread IDs in the trace. */
 #include <sys/stat.h>
 
-#include "capture/doctor/checks.h"
+#include "capture/doctor/exam.h"
 
 #define CONTEXT_ID_OPTION "PID_IN_CONTEXTIDR"
 #define INITIAL_PID_NAMESPACE 0xeffffffc /* its inode number, which is part of the kernel's ABI */

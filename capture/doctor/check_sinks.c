@@ -1,6 +1,6 @@
 /* Checks the sinks: that nobody else holds one, and that an ETR's buffer can be allocated. */
 #include "capture/claim/claim.h"
-#include "capture/doctor/checks.h"
+#include "capture/doctor/exam.h"
 #include "common/units.h"
 
 /* The largest block that the page allocator gives with 4 KiB pages; beyond it only CMA can. */

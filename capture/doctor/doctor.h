@@ -1,44 +1,7 @@
 /* Can this machine trace, and if not, what to do: a verdict and a fix for each known obstacle. */
 #pragma once
 
-#include "capture/topology/topology.h"
-
-enum verdict {
-	VERDICT_OK,
-	VERDICT_NOTE,    /* worth knowing; nothing is wrong */
-	VERDICT_WARNING, /* some recordings will fail, or tell less */
-	VERDICT_ERROR,   /* none will work */
-};
-
-/* In the order of the report, in which causes come before their effects. */
-enum check {
-	CHECK_HARDWARE,
-	CHECK_KERNEL,
-	CHECK_DEVICE_TREE,
-	CHECK_PATHS,
-	CHECK_AUTHENTICATION,
-	CHECK_CPUS,
-	CHECK_PERMISSIONS,
-	CHECK_LOCKED_MEMORY,
-	CHECK_SINKS,
-	CHECK_BUFFER,
-	CHECK_TRACE_IDS,
-	CHECK_CONTEXT_IDS,
-	CHECK_IDLE,
-	CHECK_SELF_TEST,
-};
-
-struct finding {
-	enum check check;
-	enum verdict verdict;
-	char *message;
-	char *fix; /* or NULL */
-};
-
-/* A zeroed one is empty. */
-struct diagnosis {
-	ARRAY(struct finding) findings;
-};
+#include "capture/doctor/exam.h"
 
 /* Only reads files, below the topology's root. */
 MUST_CHECK struct error *doctor_examine(const struct topology *topology,
@@ -50,12 +13,6 @@ MUST_CHECK struct error *doctor_examine(const struct topology *topology,
  */
 MUST_CHECK struct error *doctor_self_test(const struct topology *topology,
 					  struct diagnosis *diagnosis);
-
-/* True if no finding is an error. */
-bool diagnosis_is_good(const struct diagnosis *diagnosis);
-
-#define AUTO_DIAGNOSIS CLEANUP(diagnosis_free)
-void diagnosis_free(struct diagnosis *diagnosis);
 
 /* The caller checks `out` for write errors. */
 void diagnosis_show_text(FILE *out, const struct diagnosis *diagnosis,

@@ -1,5 +1,5 @@
 /* Runs a trial for each CPU and each of its sinks, and words what came of them. */
-#include "capture/doctor/checks.h"
+#include "capture/doctor/doctor.h"
 #include "capture/doctor/trial.h"
 
 /* The CPUs whose trace arrived in a sink, or in their TRBEs. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/sideband/ring.h"
-#include "capture/writer/packer.h"
+#include "capture/packer.h"
 
 struct side_event {
 	char *name; /* "dummy", "minor-faults", "sched:sched_switch" */

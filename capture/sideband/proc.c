@@ -17,14 +17,6 @@ void id_list_free(struct id_list *ids)
 	array_free(ids);
 }
 
-bool id_list_has(const struct id_list *ids, int id)
-{
-	array_for_each (item, ids)
-		if (*item == id)
-			return true;
-	return false;
-}
-
 static struct error *list_ids(const char *path, struct id_list *ids)
 {
 	DIR *folder = opendir(path);

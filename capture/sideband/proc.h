@@ -10,7 +10,6 @@ struct id_list {
 
 #define AUTO_IDS CLEANUP(id_list_free)
 void id_list_free(struct id_list *ids);
-bool id_list_has(const struct id_list *ids, int id);
 
 /* A thread's line in /proc. */
 struct task_status {

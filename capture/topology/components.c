@@ -41,14 +41,6 @@ struct error *read_components(struct topology *topology)
 	return NULL;
 }
 
-struct component *find_component(const struct topology *topology, const char *name)
-{
-	array_for_each (component, &topology->components)
-		if (strcmp(component->name, name) == 0)
-			return component;
-	return NULL;
-}
-
 /* The component that a link in connections/ leads to, or NULL. */
 static const struct component *neighbour(const struct topology *topology,
 					 const struct component *component, const char *link)
@@ -56,7 +48,7 @@ static const struct component *neighbour(const struct topology *topology,
 	struct sysfs_path target =
 		sysfs_resolve(sysfs_path(component->path, "connections").text, link);
 
-	return find_component(topology, basename(target.text));
+	return topology_component(topology, basename(target.text));
 }
 
 static struct error *find_input_port(const struct topology *topology, const struct component *from,

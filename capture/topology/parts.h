@@ -10,9 +10,6 @@ MUST_CHECK struct error *read_links(struct topology *topology);
 MUST_CHECK struct error *read_trace_units(struct topology *topology);
 MUST_CHECK struct error *read_sinks(struct topology *topology);
 
-/* The component of that name, or NULL. */
-struct component *find_component(const struct topology *topology, const char *name);
-
 /* The field of a register from bit `high` down to bit `low`, as Arm's manuals give it. */
 static inline uint32_t register_field(uint32_t value, int high, int low)
 {

@@ -144,6 +144,7 @@ static inline void topology_release(struct topology **topology)
 }
 
 /* Each gives NULL if there is none. */
+struct component *topology_component(const struct topology *topology, const char *name);
 const struct cpu *topology_cpu(const struct topology *topology, int number);
 const struct cpu *topology_cpu_of(const struct topology *topology,
 				  const struct component *trace_unit);

@@ -81,7 +81,7 @@ static const struct component *unit_of(const struct topology *topology, int cpu)
 	if (topology->pmu.present) {
 		struct sysfs_path link = sysfs_path(CS_ETM_PMU, "cpu%d", cpu);
 
-		return find_component(topology,
+		return topology_component(topology,
 				      basename(sysfs_resolve(topology->root, link.text).text));
 	}
 	array_for_each (component, &topology->components)

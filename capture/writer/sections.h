@@ -1,7 +1,18 @@
 /* The parts of a perf.data file around its records: the header before, and the features after. */
 #pragma once
 
-#include "capture/writer/writer.h"
+#include "capture/sideband/events.h"
+#include "capture/writer/place.h"
+#include "common/build_id.h"
+
+/* All of it must outlive the writer. */
+struct writer_setup {
+	/* Empty, seekable files, open for reading and writing. They stay the caller's. */
+	struct named_file file, spool;
+	const struct trace_description *trace;
+	const struct event_list *events;
+	char *const *command_line; /* the recorder's own, ending with NULL; or NULL */
+};
 
 /* The header, which says that there is no data yet, the sample IDs and the attributes. */
 void pack_file_header(struct packer *out, const struct writer_setup *setup);

@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "capture/writer/packer.h"
+#include "capture/packer.h"
 #include "capture/writer/place.h"
 #include "common/trailer.h"
 

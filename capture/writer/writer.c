@@ -3,7 +3,6 @@
 
 #include "capture/sideband/records.h"
 #include "capture/writer/entries.h"
-#include "capture/writer/sections.h"
 #include "common/map.h"
 
 #define FLUSH_SIZE MIB

@@ -4,21 +4,10 @@
  */
 #pragma once
 
-#include "capture/output.h"
-#include "capture/sideband/events.h"
+#include "capture/writer/sections.h"
 #include "capture/writer/spool.h"
-#include "common/build_id.h"
 
 struct writer;
-
-/* All of it must outlive the writer. */
-struct writer_setup {
-	/* Empty, seekable files, open for reading and writing. They stay the caller's. */
-	struct named_file file, spool;
-	const struct trace_description *trace;
-	const struct event_list *events;
-	char *const *command_line; /* the recorder's own, ending with NULL; or NULL */
-};
 
 MUST_CHECK struct error *writer_open(const struct writer_setup *setup, struct writer **writer);
 

@@ -1,9 +1,51 @@
-/* What the doctor's checks share. */
+/* The doctor's findings, and what the checks that make them share. */
 #pragma once
 
-#include "capture/doctor/doctor.h"
 #include "capture/doctor/firmware.h"
 #include "capture/doctor/kernel.h"
+
+enum verdict {
+	VERDICT_OK,
+	VERDICT_NOTE,    /* worth knowing; nothing is wrong */
+	VERDICT_WARNING, /* some recordings will fail, or tell less */
+	VERDICT_ERROR,   /* none will work */
+};
+
+/* In the order of the report, in which causes come before their effects. */
+enum check {
+	CHECK_HARDWARE,
+	CHECK_KERNEL,
+	CHECK_DEVICE_TREE,
+	CHECK_PATHS,
+	CHECK_AUTHENTICATION,
+	CHECK_CPUS,
+	CHECK_PERMISSIONS,
+	CHECK_LOCKED_MEMORY,
+	CHECK_SINKS,
+	CHECK_BUFFER,
+	CHECK_TRACE_IDS,
+	CHECK_CONTEXT_IDS,
+	CHECK_IDLE,
+	CHECK_SELF_TEST,
+};
+
+struct finding {
+	enum check check;
+	enum verdict verdict;
+	char *message;
+	char *fix; /* or NULL */
+};
+
+/* A zeroed one is empty. */
+struct diagnosis {
+	ARRAY(struct finding) findings;
+};
+
+/* True if no finding is an error. */
+bool diagnosis_is_good(const struct diagnosis *diagnosis);
+
+#define AUTO_DIAGNOSIS CLEANUP(diagnosis_free)
+void diagnosis_free(struct diagnosis *diagnosis);
 
 struct exam {
 	const char *root;
