@@ -22,6 +22,10 @@ static inline uint64_t capture_now(void)
 	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
 }
 
+struct time_span {
+	uint64_t from, to; /* `to` is UNKNOWN_TIME while it goes on */
+};
+
 /*
  * In a recording each event has one sample ID, however many descriptors it took. So the file's
  * header can be written first, and stays true when a CPU comes back with new descriptors.

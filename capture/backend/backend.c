@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "capture/advice.h"
 #include "capture/failure.h"
 #include "capture/sideband/records.h"
 #include "common/units.h"
@@ -107,8 +108,7 @@ static struct error *set_up_largest(struct backend *backend)
 			return error;
 		if (chosen)
 			return error_hint(error,
-					  "there may be no room for %s: try a smaller "
-					  "--buffer-size",
+					  "there may be no room for %s: " ADVICE_SMALLER_BUFFER,
 					  format_size(backend->buffer_size).text);
 		if (backend->buffer_size <= SMALLEST_DEFAULT_SIZE)
 			return error;

@@ -7,6 +7,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
+#include "capture/advice.h"
 #include "capture/backend/parts.h"
 #include "capture/failure.h"
 #include "capture/sideband/records.h"
@@ -160,7 +161,7 @@ static struct error *filter_ring(const struct backend *backend, const struct aux
 	array_for_each (fd, &ring->events)
 		if (ioctl(*fd, PERF_EVENT_IOC_SET_FILTER, text.bytes) != 0)
 			return error_hint(error_errno("perf refuses '%s'", (char *)text.bytes),
-					  "try, as root: --backend sysfs");
+					  ADVICE_SYSFS_AS_ROOT);
 	return NULL;
 }
 

@@ -1,7 +1,7 @@
 /* Working out how far back the trace reaches, and holding the rest to that. */
 #include "capture/backlog/backlog.h"
 
-#include "capture/backlog/odometer.h"
+#include "capture/backlog/laps.h"
 #include "capture/backlog/recent.h"
 #include "common/units.h"
 
@@ -17,7 +17,7 @@ struct kept_chunk {
 };
 
 struct sink_state {
-	struct odometer odometer;
+	struct laps laps;
 	struct kept_chunk *first, *last;
 	uint64_t kept_size;
 	uint64_t filling_since;
@@ -25,19 +25,18 @@ struct sink_state {
 };
 
 struct backlog {
-	struct backlog_setup setup;
-	struct capture_output input;
+	const struct session *session;
 	ARRAY(struct sink_state) sinks;
 	ARRAY(struct trace_loss) losses;
-	struct processes processes; /* has the span that the trace may cover */
-	struct recent recent;
-	uint64_t forgotten_until; /* for lack of room, of the processes */
+	struct processes *processes; /* has the span that the trace may cover */
+	struct recent recent;        /* takes half of the room, and the processes' past the other */
+	uint64_t forgotten_until;    /* for lack of room, of the processes */
 	uint64_t last_sweep;
 };
 
 static bool is_running(const struct backlog *backlog)
 {
-	return backlog->processes.span.to == UNKNOWN_TIME;
+	return backlog->processes->span.to == UNKNOWN_TIME;
 }
 
 static uint64_t cost_of(const struct kept_chunk *kept)
@@ -64,14 +63,14 @@ void backlog_drop_trace(struct backlog *backlog, uint64_t time)
 
 static struct sink_backlog describe_sink(const struct sink_state *sink, uint64_t now)
 {
-	const struct odometer *odometer = &sink->odometer;
+	const struct laps *laps = &sink->laps;
 	uint64_t since = sink->first ? sink->first->chunk.start : sink->filling_since;
-	struct sink_backlog state = { odometer->gauge.capacity, odometer->has_wrapped, 0 };
+	struct sink_backlog state = { laps->gauge.capacity, laps->has_wrapped, 0 };
 
 	if (state.has_wrapped)
-		since = odometer_laps_ago(odometer, 1) ?: sink->filling_since;
+		since = laps_ago(laps, 1) ?: sink->filling_since;
 	state.time = now - MIN(since, now);
-	if (state.has_wrapped && odometer->highest - odometer->lowest > state.size)
+	if (state.has_wrapped && laps->highest - laps->lowest > state.size)
 		state.time = UNKNOWN_TIME;
 	return state;
 }
@@ -86,7 +85,7 @@ struct sink_backlog backlog_of_sink(const struct backlog *backlog, size_t index)
 static struct sink_state *sink_of(struct backlog *backlog, int cpu)
 {
 	for (size_t i = 0; i < backlog->sinks.count; i++)
-		if (cpu_list_has(&backlog->setup.plan->sinks.items[i].cpus, cpu))
+		if (cpu_list_has(&backlog->session->plan.sinks.items[i].cpus, cpu))
 			return &backlog->sinks.items[i];
 	return backlog->sinks.items;
 }
@@ -99,15 +98,15 @@ static struct error *take_chunk(void *taker, const struct trace_chunk *chunk)
 	TRY_ALLOC(kept);
 	*kept = (struct kept_chunk){ .chunk = *chunk };
 	kept->chunk.bytes = memcpy(kept->bytes, chunk->bytes, chunk->size);
-	kept->chunk.start = MAX(chunk->start, odometer_laps_ago(&sink->odometer, SAFE_LAPS));
+	kept->chunk.start = MAX(chunk->start, laps_ago(&sink->laps, SAFE_LAPS));
 	*(sink->first ? &sink->last->next : &sink->first) = kept;
 	sink->last = kept;
 	sink->kept_size += cost_of(kept);
 	while (sink->first->chunk.end < chunk->end &&
-	       sink->kept_size - cost_of(sink->first) >= sink->odometer.gauge.capacity)
+	       sink->kept_size - cost_of(sink->first) >= sink->laps.gauge.capacity)
 		drop_chunks(sink, sink->first->chunk.end);
 	sink->filling_since = chunk->end;
-	odometer_reset(&sink->odometer);
+	laps_reset(&sink->laps);
 	return NULL;
 }
 
@@ -115,7 +114,7 @@ static struct error *take_loss(void *taker, const struct trace_loss *loss)
 {
 	struct backlog *backlog = taker;
 
-	if (!is_running(backlog) && loss->start > backlog->processes.span.to)
+	if (!is_running(backlog) && loss->start > backlog->processes->span.to)
 		return NULL;
 	if (backlog->losses.count < MOST_LOSSES) {
 		TRY_ALLOC(array_push(&backlog->losses, *loss));
@@ -134,43 +133,35 @@ static struct error *take_record(void *taker, const struct record *record)
 {
 	struct backlog *backlog = taker;
 
-	TRY(processes_see(&backlog->processes, record));
 	if (describes_a_process(record))
 		return NULL;
-	return recent_add(&backlog->recent, record, backlog->processes.span);
+	return recent_add(&backlog->recent, record, backlog->processes->span);
 }
 
-struct error *backlog_open(const struct backlog_setup *setup, struct backlog **result)
+struct error *backlog_open(struct session *session, uint64_t sideband_size, struct backlog **result)
 {
 	AUTO_FREE struct backlog *backlog = malloc(sizeof *backlog);
-	const struct plan *plan = setup->plan;
+	const struct plan *plan = &session->plan;
 
 	TRY_ALLOC(backlog);
-	*backlog = (struct backlog){
-		.setup = *setup,
-		.input = { take_record, take_chunk, take_loss, backlog },
-		.processes = { .traced = plan->traced, .holds_files = setup->holds_files },
-		.recent.limit = setup->sideband_size / 2,
-	};
+	*backlog = (struct backlog){ .session = session,
+				     .processes = &session->processes,
+				     .recent.limit = sideband_size / 2 };
+	session->processes.keeps_past = true;
 	TRY_ALLOC(array_extend(&backlog->sinks, plan->sinks.count));
 	for (size_t i = 0; i < plan->sinks.count; i++) {
 		const struct sink *sink = plan->sinks.items[i].sink;
 
-		backlog->sinks.items[i].odometer =
-			odometer_open(sink, sink_capacity(setup->backend, sink));
+		backlog->sinks.items[i].laps =
+			laps_open(sink, sink_capacity(session->backend, sink));
 	}
 	*result = TAKE(backlog);
 	return NULL;
 }
 
-const struct capture_output *backlog_input(const struct backlog *backlog)
+struct capture_output backlog_input(struct backlog *backlog)
 {
-	return &backlog->input;
-}
-
-const struct processes *backlog_processes(const struct backlog *backlog)
-{
-	return &backlog->processes;
+	return (struct capture_output){ take_record, take_chunk, take_loss, backlog };
 }
 
 struct error *backlog_begin(struct backlog *backlog)
@@ -179,11 +170,11 @@ struct error *backlog_begin(struct backlog *backlog)
 
 	backlog_drop_trace(backlog, UNKNOWN_TIME);
 	array_for_each (sink, &backlog->sinks) {
-		odometer_reset(&sink->odometer);
+		laps_reset(&sink->laps);
 		sink->filling_since = now;
 	}
 	backlog->losses.count = 0;
-	backlog->processes.span = (struct time_span){ now, UNKNOWN_TIME };
+	backlog->processes->span = (struct time_span){ now, UNKNOWN_TIME };
 	return recent_clear(&backlog->recent);
 }
 
@@ -191,21 +182,21 @@ void backlog_end(struct backlog *backlog, uint64_t time)
 {
 	array_for_each (sink, &backlog->sinks)
 		sink->at_last_stop = describe_sink(sink, time);
-	backlog->processes.span.to = time;
+	backlog->processes->span.to = time;
 }
 
 /* A time before the oldest trace that the sink holds, or that has been read from it. */
 static uint64_t follow_sink(const struct backlog *backlog, struct sink_state *sink)
 {
 	/* A thread's own events start the sink anew each time that it runs. */
-	if (backlog->setup.plan->attachment == ATTACH_CPUS && is_running(backlog) &&
-	    backend_is_running(backlog->setup.backend))
-		odometer_read(&sink->odometer);
-	if (sink->odometer.has_wrapped)
+	if (backlog->session->plan.attachment == ATTACH_CPUS && is_running(backlog) &&
+	    session_is_tracing(backlog->session))
+		laps_read(&sink->laps);
+	if (sink->laps.has_wrapped)
 		drop_chunks(sink, UNKNOWN_TIME);
 	if (sink->first)
 		return sink->first->chunk.start;
-	return MAX(sink->filling_since, odometer_laps_ago(&sink->odometer, SAFE_LAPS));
+	return MAX(sink->filling_since, laps_ago(&sink->laps, SAFE_LAPS));
 }
 
 static void forget_losses(struct backlog *backlog, uint64_t time)
@@ -221,9 +212,9 @@ static void forget_losses(struct backlog *backlog, uint64_t time)
 /* Gives up the oldest quarter of the time, until the rest fits. */
 static void make_room(struct backlog *backlog, uint64_t now)
 {
-	struct processes *processes = &backlog->processes;
+	struct processes *processes = backlog->processes;
 
-	while (processes->past_size > backlog->setup.sideband_size / 2) {
+	while (processes->past_size > backlog->recent.limit) {
 		uint64_t oldest = MIN(MAX(processes->span.from, backlog->forgotten_until), now);
 
 		backlog->forgotten_until = oldest + (now - oldest) / 4 + 1;
@@ -231,9 +222,9 @@ static void make_room(struct backlog *backlog, uint64_t now)
 	}
 }
 
-struct error *backlog_tend(struct backlog *backlog)
+void backlog_tend(struct backlog *backlog)
 {
-	struct processes *processes = &backlog->processes;
+	struct processes *processes = backlog->processes;
 	uint64_t oldest = UNKNOWN_TIME;
 
 	array_for_each (sink, &backlog->sinks) {
@@ -242,14 +233,11 @@ struct error *backlog_tend(struct backlog *backlog)
 		oldest = MIN(oldest, since);
 	}
 	processes->span.from = MAX(processes->span.from, oldest);
-	if (capture_now() - backlog->last_sweep >= SWEEP_PERIOD) {
-		backlog->last_sweep = capture_now();
-		TRY(processes_sweep(processes));
+	if (is_due(&backlog->last_sweep, SWEEP_PERIOD)) {
 		processes_forget(processes, processes->span.from);
 		forget_losses(backlog, processes->span.from);
 	}
 	make_room(backlog, capture_now());
-	return NULL;
 }
 
 uint64_t backlog_period(const struct backlog *backlog)
@@ -258,7 +246,7 @@ uint64_t backlog_period(const struct backlog *backlog)
 
 	array_for_each (sink, &backlog->sinks)
 		if (is_running(backlog))
-			period = MIN(period, sink->odometer.period);
+			period = MIN(period, sink->laps.period);
 	return period;
 }
 
@@ -291,7 +279,7 @@ static struct error *warn_of_forgotten(const struct backlog *backlog, struct tim
 struct error *backlog_replay(const struct backlog *backlog, struct time_span span,
 			     const struct capture_output *output, struct notes *warnings)
 {
-	TRY(processes_replay(&backlog->processes, span, output));
+	TRY(processes_replay(backlog->processes, span, output));
 	TRY(recent_replay(&backlog->recent, span, output));
 	array_for_each (loss, &backlog->losses)
 		if (span.from < loss->end && loss->end <= span.to)
@@ -308,10 +296,9 @@ void backlog_close(struct backlog *backlog)
 		return;
 	backlog_drop_trace(backlog, UNKNOWN_TIME);
 	array_for_each (sink, &backlog->sinks)
-		odometer_close(&sink->odometer);
+		laps_close(&sink->laps);
 	array_free(&backlog->sinks);
 	array_free(&backlog->losses);
-	processes_free(&backlog->processes);
 	recent_free(&backlog->recent);
 	free(backlog);
 }

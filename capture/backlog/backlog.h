@@ -4,26 +4,22 @@
  */
 #pragma once
 
-#include "capture/backend/backend.h"
-#include "capture/backlog/processes.h"
+#include "capture/session/session.h"
 
 #define DEFAULT_SIDEBAND_SIZE (16 * MIB)
 #define SMALLEST_SIDEBAND_SIZE (256 * KIB)
 
 struct backlog;
 
-/* What the pointers lead to must outlive the backlog. */
-struct backlog_setup {
-	const struct plan *plan;
-	const struct backend *backend;
-	uint64_t sideband_size; /* for what is past; what is true now is kept besides */
-	bool holds_files;
-};
+/*
+ * For an open session, which must outlive it and not be connected yet. `sideband_size` is for what
+ * is past; what is true now is kept besides.
+ */
+MUST_CHECK struct error *backlog_open(struct session *session, uint64_t sideband_size,
+				      struct backlog **backlog);
 
-MUST_CHECK struct error *backlog_open(const struct backlog_setup *setup, struct backlog **backlog);
-
-/* Takes what the feed, /proc and the back end send. */
-const struct capture_output *backlog_input(const struct backlog *backlog);
+/* Takes what the session sends. */
+struct capture_output backlog_input(struct backlog *backlog);
 
 /* Call it just before the back end starts. All earlier trace is dropped. */
 MUST_CHECK struct error *backlog_begin(struct backlog *backlog);
@@ -35,7 +31,7 @@ void backlog_end(struct backlog *backlog, uint64_t time);
 void backlog_drop_trace(struct backlog *backlog, uint64_t time);
 
 /* Forgets what the sinks have overwritten. Call it again within backlog_period(). */
-MUST_CHECK struct error *backlog_tend(struct backlog *backlog);
+void backlog_tend(struct backlog *backlog);
 uint64_t backlog_period(const struct backlog *backlog);
 
 /* The time that the chunks which have been read may cover, if the last stop was at `to`. */
@@ -45,8 +41,6 @@ struct time_span backlog_span(const struct backlog *backlog, uint64_t to);
 MUST_CHECK struct error *backlog_replay(const struct backlog *backlog, struct time_span span,
 					const struct capture_output *output,
 					struct notes *warnings);
-
-const struct processes *backlog_processes(const struct backlog *backlog);
 
 struct sink_backlog {
 	uint64_t size;

@@ -1,7 +1,6 @@
 /* The newest of the records that tell what happened when: context switches and sampled events. */
 #pragma once
 
-#include "capture/backlog/span.h"
 #include "capture/sideband/records.h"
 
 /* Room for a switch or a trace ID. A zeroed one is none. */

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "capture/advice.h"
 #include "capture/failure.h"
 #include "common/units.h"
 
@@ -40,7 +41,7 @@ static struct error *do_job(struct copier *copier, const struct job *job)
 		error = notes_add(
 			&copier->warnings,
 			"%s is over the --embed-limit of %s, and is named by its build ID "
-			"only; decode with --symfs",
+			"only; " ADVICE_SYMFS,
 			job->path, format_size(copier->limit).text);
 	error_free(failure);
 	return error;

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "capture/advice.h"
 #include "capture/code/kallsyms.h"
 #include "capture/code/kcore.h"
 #include "capture/sideband/records.h"
@@ -146,11 +147,11 @@ static struct error *open_kcore(struct storing *storing)
 	if (!failure)
 		return NULL;
 
-	struct error *error = notes_add(
-		storing->warnings,
-		"the kernel's live code is not in the recording (%s); it needs root and "
-		"CONFIG_PROC_KCORE. With --vmlinux, all but the code that was patched will decode",
-		failure->message);
+	struct error *error =
+		notes_add(storing->warnings,
+			  "the kernel's live code is not in the recording (%s); it needs root and "
+			  "CONFIG_PROC_KCORE. " ADVICE_VMLINUX,
+			  failure->message);
 
 	error_free(failure);
 	return error;

@@ -4,8 +4,18 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 
+#include "capture/advice.h"
 #include "capture/topology/sysfs.h"
+
+/* Odd, so that no two inodes of one device have one key. */
+#define SPREADING_FACTOR 0x9e3779b97f4a7c15ULL
+
+uint64_t mapped_file_key(const struct mapped_file *file)
+{
+	return file->inode * SPREADING_FACTOR ^ makedev(file->major, file->minor);
+}
 
 bool mapped_file_of(const struct record *record, struct mapped_file *file)
 {
@@ -44,19 +54,31 @@ static int open_checked(const char *path, const struct mapped_file *file, bool i
 	return open(sysfs_path("/proc/self/fd", "%d", found).text, O_RDONLY | O_CLOEXEC);
 }
 
-int mapped_file_open(const struct mapped_file *file, const struct mapping_place *place)
+int open_file_of(const struct record *record, int relative)
 {
-	int fd = open_checked(sysfs_path("/proc", "%d/map_files/%" PRIx64 "-%" PRIx64, place->pid,
-					 place->start, place->end)
-				      .text,
-			      file, true);
+	const struct mmap2_record *mapping = RECORD_AS(mmap2_record, record);
+	struct mapped_file file;
+
+	if (!mapped_file_of(record, &file))
+		return -1;
+
+	struct sysfs_path path =
+		sysfs_path("/proc", "%d/map_files/%" PRIx64 "-%" PRIx64, mapping->pid,
+			   mapping->start, mapping->start + mapping->size);
+	int fd = open_checked(path.text, &file, true);
 
 	if (fd < 0)
-		fd = open_checked(sysfs_path("/proc", "%d/exe", place->pid).text, file, false);
-	for (int i = 0; i < 2 && fd < 0; i++)
-		fd = open_checked(sysfs_path("/proc", "%d/root%s", i ? place->relative : place->pid,
-					     file->path)
-					  .text,
-				  file, false);
-	return fd < 0 ? open_checked(file->path, file, false) : fd;
+		fd = open_checked(sysfs_path("/proc", "%d/exe", mapping->pid).text, &file, false);
+	for (int i = 0; i < 2 && fd < 0; i++) {
+		path = sysfs_path("/proc", "%d/root%s", i ? relative : mapping->pid, file.path);
+		fd = open_checked(path.text, &file, false);
+	}
+	return fd < 0 ? open_checked(file.path, &file, false) : fd;
+}
+
+struct error *warn_of_unreadable(struct notes *warnings, const char *path)
+{
+	return notes_add(warnings,
+			 "cannot read %s, so its code may not be in the recording; " ADVICE_SYMFS,
+			 path);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/sideband/records.h"
+#include "common/notes.h"
 
 /* As an MMAP2 record names it. */
 struct mapped_file {
@@ -13,12 +14,13 @@ struct mapped_file {
 /* False for data, and for code that no file holds. `file` points into the record. */
 bool mapped_file_of(const struct record *record, struct mapped_file *file);
 
-/* Where to look for it. */
-struct mapping_place {
-	int pid;
-	uint64_t start, end;
-	int relative; /* a process that is likely to have the same root and to live longer; or 0 */
-};
+/* The same for each mapping of one file. */
+uint64_t mapped_file_key(const struct mapped_file *file);
 
-/* A descriptor for reading, or -1 if no way leads to that inode any more. */
-int mapped_file_open(const struct mapped_file *file, const struct mapping_place *place);
+/*
+ * Opens the file of an MMAP2 record for reading. -1 if it has none, or no way leads to that inode
+ * any more. `relative` is a process that is likely to have the same root and to live longer; or 0.
+ */
+int open_file_of(const struct record *record, int relative);
+
+MUST_CHECK struct error *warn_of_unreadable(struct notes *warnings, const char *path);

@@ -50,14 +50,14 @@ static struct error *replace_triggers(struct daemon *daemon,
 	/* The old ones go first, since there are few breakpoints. */
 	triggers_close(&daemon->triggers);
 	TRY(triggers_open(settings, &daemon->triggers));
-	return triggers_follow(&daemon->triggers, backlog_processes(daemon->flight.backlog), false,
+	return triggers_follow(&daemon->triggers, &daemon->flight.session.processes, false,
 			       daemon->notes);
 }
 
 static struct error *start(struct daemon *daemon)
 {
 	const struct daemon_settings *settings = &daemon->settings;
-	const struct plan *plan = &daemon->flight.plan;
+	const struct plan *plan = &daemon->flight.session.plan;
 
 	if (geteuid() != 0)
 		return error_hint(error_new("the daemon traces every process, and so needs root"),
@@ -118,7 +118,7 @@ static struct error *go_back(struct daemon *daemon, bool is_tracing)
 
 struct error *daemon_reconfigure(struct daemon *daemon, const struct daemon_settings *settings)
 {
-	bool is_tracing = daemon->flight.is_tracing;
+	bool is_tracing = session_is_tracing(&daemon->flight.session);
 	struct error *error = apply(daemon, settings, is_tracing);
 
 	if (!error) {

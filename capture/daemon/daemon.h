@@ -6,7 +6,7 @@
 
 #include "capture/daemon/server.h"
 #include "capture/daemon/writers.h"
-#include "capture/record/signals.h"
+#include "capture/session/signals.h"
 
 #define DEFAULT_DUMP_FOLDER "/var/lib/cstrace"
 

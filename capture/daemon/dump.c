@@ -4,10 +4,11 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "capture/advice.h"
 #include "capture/code/copier.h"
 #include "capture/code/kernel.h"
 #include "capture/failure.h"
-#include "capture/record/preface.h"
+#include "capture/session/preface.h"
 #include "capture/writer/entries.h"
 #include "common/units.h"
 
@@ -59,7 +60,7 @@ static struct error *embed_if_room(struct dump *dump, int fd, const struct mappe
 		TRY(embed_file(dump->writer, fd, file, 0, &whole));
 		return notes_add(&dump->warnings,
 				 "dump-size leaves no room for %s, which is named by its build ID "
-				 "only; decode with --symfs",
+				 "only; " ADVICE_SYMFS,
 				 file->path);
 	}
 	if (size <= dump->setup->embed_limit)
@@ -85,13 +86,10 @@ static struct error *embed_mapping(struct dump *dump, const struct kept_record *
 	if (map_find(&dump->embedded, mapped_file_key(&file)))
 		return NULL;
 
-	AUTO_CLOSE int opened = kept->file ? -1 : open_file_of(&kept->record);
+	AUTO_CLOSE int opened = kept->file ? -1 : open_file_of(&kept->record, 0);
 
 	if (!kept->file && opened < 0)
-		return notes_add(&dump->warnings,
-				 "cannot read %s, so its code may not be in the recording; decode "
-				 "with --symfs",
-				 file.path);
+		return warn_of_unreadable(&dump->warnings, file.path);
 	TRY_ALLOC(map_add(&dump->embedded, mapped_file_key(&file)));
 	return embed_if_room(dump, kept->file ? kept->file->fd : opened, &file);
 }
@@ -108,7 +106,7 @@ static struct error *write_code(struct dump *dump)
 		size_of_file(setup->file.fd) + size_of_file(setup->spool.fd) + ENDING_ALLOWANCE;
 
 	dump->room = setup->size_limit - MIN(used, setup->size_limit);
-	TRY(processes_list(backlog_processes(setup->flight->backlog), dump->span, &records));
+	TRY(processes_list(&setup->flight->session.processes, dump->span, &records));
 	TRY(copier_start(dump->writer, setup->embed_limit, &dump->copier));
 	array_for_each (kept, &records)
 		if ((*kept)->record.pid == setup->trigger->pid)
@@ -126,12 +124,12 @@ static struct error *write_trigger(struct dump *dump)
 	TRY(entry_add_fact(spool, "trigger", trigger->text));
 	if (!trigger->pid)
 		return NULL;
-	if (!cpu_list_has(&dump->setup->flight->plan.traced, trigger->cpu))
+	if (!cpu_list_has(&dump->setup->flight->session.plan.traced, trigger->cpu))
 		TRY(notes_add(&dump->warnings,
 			      "the %s was on CPU %d, which is not traced; keep the program on CPUs "
 			      "%s, as with taskset",
 			      trigger->text, trigger->cpu,
-			      cpu_list_format(&dump->setup->flight->plan.traced).text));
+			      cpu_list_format(&dump->setup->flight->session.plan.traced).text));
 	return entry_add_target(spool, trigger->pid, 0);
 }
 
@@ -143,23 +141,23 @@ static struct error *write_parts(struct dump *dump)
 	size_t plan_warnings = 0, warnings = 0;
 
 	TRY(writer_open(&(struct writer_setup){ setup->file, setup->spool,
-						backend_description(flight->backend),
-						&flight->events, setup->command_line },
+						backend_description(flight->session.backend),
+						&flight->session.events, setup->command_line },
 			&dump->writer));
-	TRY(write_preface(dump->writer, &flight->plan, NULL));
+	TRY(write_preface(dump->writer, &flight->session.plan, NULL));
 	TRY(write_trigger(dump));
 	TRY(backlog_replay(flight->backlog, dump->span, &output, &dump->warnings));
-	if (flight->plan.request.features.kernel)
+	if (flight->session.plan.request.features.kernel)
 		TRY(kernel_code_store(&dump->kernel, dump->writer, &dump->warnings));
 	TRY(write_code(dump));
-	TRY(write_warnings(dump->writer, &flight->plan.warnings, &plan_warnings));
+	TRY(write_warnings(dump->writer, &flight->session.plan.warnings, &plan_warnings));
 	TRY(write_warnings(dump->writer, &dump->warnings, &warnings));
 	return writer_finish(dump->writer);
 }
 
 static struct error *tell(const struct dump *dump, struct notes *notes)
 {
-	const struct plan *plan = &dump->setup->flight->plan;
+	const struct plan *plan = &dump->setup->flight->session.plan;
 
 	TRY(notes_add(notes, "%s of trace from CPU%s %s", format_size(dump->trace_size).text,
 		      plural(plan->cpus.count), cpu_list_format(&plan->traced).text));
@@ -172,7 +170,7 @@ struct error *dump_write(const struct dump_setup *setup, struct notes *notes)
 {
 	struct dump dump = { .setup = setup,
 			     .span = backlog_span(setup->flight->backlog,
-						  setup->flight->last_stop) };
+						  setup->flight->session.stopped) };
 	struct error *error = write_parts(&dump);
 
 	error = error_first(error, copier_finish(dump.copier, &dump.warnings));

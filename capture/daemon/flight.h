@@ -1,8 +1,7 @@
-/* The capture that the daemon keeps running: the same parts as a recorder's, with a backlog. */
+/* The capture that the daemon keeps running: a session whose output is a backlog. */
 #pragma once
 
 #include "capture/backlog/backlog.h"
-#include "capture/record/hotplug.h"
 
 struct flight_settings {
 	struct trace_request trace;
@@ -13,17 +12,10 @@ struct flight_settings {
 /* A zeroed one is closed. It must not be moved while it is open. */
 struct flight {
 	struct topology *topology;
-	struct plan plan;
-	struct event_list events;
-	struct hotplug hotplug;
-	struct feed *feed;
-	struct backend *backend;
+	struct session session;
 	struct backlog *backlog;
-	struct capture_output output;
 	struct cpu_list awaited; /* these could not be planned for, being offline */
-	bool is_tracing, missed_records;
-	uint64_t last_stop, stop_before_last; /* of the back end */
-	uint64_t last_look, last_rescan;      /* at the CPUs, and of /proc */
+	uint64_t stop_before_last;
 };
 
 /* Whether the same flight serves both. */
@@ -40,11 +32,8 @@ MUST_CHECK struct error *flight_open(const struct flight_settings *settings, str
 MUST_CHECK struct error *flight_start(struct flight *flight);
 MUST_CHECK struct error *flight_stop(struct flight *flight);
 
-/* Brings the sinks' trace into the backlog, up to `last_stop`, and goes on tracing. */
+/* Brings the sinks' trace into the backlog, and goes on tracing. */
 MUST_CHECK struct error *flight_drain(struct flight *flight);
-
-/* Brings the sideband up to date. */
-MUST_CHECK struct error *flight_read(struct flight *flight);
 
 /* Does all that must be done within each backlog_period(). */
 MUST_CHECK struct error *flight_tend(struct flight *flight, bool *cpu_returned);

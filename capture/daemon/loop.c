@@ -31,7 +31,7 @@ static const char *reason_to_skip(const struct daemon *daemon, enum trigger_kind
 {
 	uint64_t last = daemon->last_dumps[kind];
 
-	if (kind != TRIGGER_SIGNAL && !daemon->flight.is_tracing)
+	if (kind != TRIGGER_SIGNAL && !session_is_tracing(&daemon->flight.session))
 		return "tracing is stopped";
 	if (last && capture_now() - last < daemon->settings.dump_interval)
 		return "the last one was less than dump-interval ago";
@@ -67,9 +67,8 @@ static struct error *take_triggers(struct daemon *daemon)
 	uint64_t now = capture_now();
 	struct trigger trigger;
 
-	TRY(complain(daemon, flight_read(&daemon->flight)));
-	while (triggers_take(&daemon->triggers, now, backlog_processes(daemon->flight.backlog),
-			     &trigger))
+	TRY(complain(daemon, session_read_sideband(&daemon->flight.session)));
+	while (triggers_take(&daemon->triggers, now, &daemon->flight.session.processes, &trigger))
 		TRY(fire(daemon, &trigger));
 	return NULL;
 }
@@ -124,7 +123,7 @@ static struct error *answer_dump(struct daemon *daemon, int client)
 
 static struct error *answer_switch(struct daemon *daemon, int client, bool on)
 {
-	if (on != daemon->flight.is_tracing) {
+	if (on != session_is_tracing(&daemon->flight.session)) {
 		TRY(on ? flight_start(&daemon->flight) : flight_stop(&daemon->flight));
 		TRY(notes_add(daemon->notes, "tracing %s", on ? "started" : "stopped"));
 	}
@@ -174,14 +173,14 @@ static struct error *do_chores(struct daemon *daemon)
 
 	daemon->last_tending = capture_now();
 	TRY(complain(daemon, flight_tend(flight, &cpu_returned)));
-	TRY(complain(daemon, triggers_follow(&daemon->triggers, backlog_processes(flight->backlog),
+	TRY(complain(daemon, triggers_follow(&daemon->triggers, &flight->session.processes,
 					     cpu_returned, daemon->notes)));
 	/* While it is stopped, someone may still want what it holds. */
-	if (!flight->is_tracing || !flight_is_outgrown(flight))
+	if (!session_is_tracing(&flight->session) || !flight_is_outgrown(flight))
 		return NULL;
 	TRY(daemon_replace_flight(daemon, &daemon->settings.flight, true));
 	return notes_add(daemon->notes, "another CPU has come online: tracing CPUs %s anew",
-			 cpu_list_format(&flight->plan.traced).text);
+			 cpu_list_format(&flight->session.plan.traced).text);
 }
 
 static uint64_t time_to_chores(const struct daemon *daemon)

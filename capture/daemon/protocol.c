@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "capture/advice.h"
 #include "capture/packer.h"
 
 #define REPLY_OK "ok\n"
@@ -74,9 +75,7 @@ static struct error *connect_to(int fd, const char *path)
 				  "run it with sudo, or as a member of the group that the daemon's "
 				  "configuration names");
 	if (errno == ENOENT || errno == ECONNREFUSED)
-		return error_hint(error_new("no daemon is running at %s", path),
-				  "start one: sudo cstrace daemon --config FILE; or name its "
-				  "socket with --socket");
+		return error_hint(error_new("no daemon is running at %s", path), ADVICE_DAEMON);
 	return error_errno("cannot connect to %s", path);
 }
 

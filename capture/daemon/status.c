@@ -5,17 +5,17 @@
 
 static const char *state_name(const struct daemon *daemon)
 {
-	return daemon->flight.is_tracing ? "tracing" : "stopped";
+	return session_is_tracing(&daemon->flight.session) ? "tracing" : "stopped";
 }
 
 static bool is_online(const struct flight *flight, const struct cpu *cpu)
 {
-	return flight->hotplug.cpus.items[cpu - flight->topology->cpus.items].watched;
+	return flight->session.hotplug.cpus.items[cpu - flight->topology->cpus.items].watched;
 }
 
 static const char *sink_name(const struct flight *flight, const struct cpu *cpu)
 {
-	array_for_each (planned, &flight->plan.cpus)
+	array_for_each (planned, &flight->session.plan.cpus)
 		if (planned->cpu == cpu)
 			return planned->sink->name;
 	return NULL;
@@ -35,7 +35,7 @@ static struct cpu_reason why_not_traced(const struct flight *flight, const struc
 
 static void show_cpus(FILE *out, const struct flight *flight)
 {
-	struct cpu_list traced = flight->plan.traced;
+	struct cpu_list traced = flight->session.plan.traced;
 
 	array_for_each (cpu, &flight->topology->cpus)
 		if (!is_online(flight, cpu))
@@ -49,9 +49,9 @@ static void show_cpus(FILE *out, const struct flight *flight)
 
 static void show_sinks(FILE *out, const struct flight *flight)
 {
-	array_for_each (used, &flight->plan.sinks) {
+	array_for_each (used, &flight->session.plan.sinks) {
 		struct sink_backlog held =
-			backlog_of_sink(flight->backlog, used - flight->plan.sinks.items);
+			backlog_of_sink(flight->backlog, used - flight->session.plan.sinks.items);
 
 		fprintf(out, "sink:     %s, %s for CPU%s %s: ", used->sink->name,
 			format_size(held.size).text, plural(cpu_list_count(&used->cpus)),
@@ -80,7 +80,7 @@ void status_show_text(FILE *out, const struct daemon *daemon)
 	const struct dump_counts *counts = &daemon->counts;
 
 	fprintf(out, "state:    %s (pid %d, %s back end)\n", state_name(daemon), getpid(),
-		backend_name(daemon->flight.plan.request.backend));
+		backend_name(daemon->flight.session.plan.request.backend));
 	show_cpus(out, &daemon->flight);
 	show_sinks(out, &daemon->flight);
 	show_triggers(out, &daemon->triggers);
@@ -111,9 +111,9 @@ static void write_cpus(struct json *json, const struct flight *flight)
 static void write_sinks(struct json *json, const struct flight *flight)
 {
 	json_begin_array(json, "sinks");
-	array_for_each (used, &flight->plan.sinks) {
+	array_for_each (used, &flight->session.plan.sinks) {
 		struct sink_backlog held =
-			backlog_of_sink(flight->backlog, used - flight->plan.sinks.items);
+			backlog_of_sink(flight->backlog, used - flight->session.plan.sinks.items);
 
 		json_begin_object(json, NULL);
 		json_string(json, "name", used->sink->name);
@@ -152,7 +152,7 @@ void status_show_json(FILE *out, const struct daemon *daemon)
 	json_begin_object(&json, NULL);
 	json_string(&json, "state", state_name(daemon));
 	json_int(&json, "pid", getpid());
-	json_string(&json, "backend", backend_name(daemon->flight.plan.request.backend));
+	json_string(&json, "backend", backend_name(daemon->flight.session.plan.request.backend));
 	write_cpus(&json, &daemon->flight);
 	write_sinks(&json, &daemon->flight);
 	write_triggers(&json, &daemon->triggers);

@@ -53,7 +53,7 @@ static struct error *keep_only_files_and(int needed, const struct flight *flight
 	CLEANUP(map_free) struct map kept = { 0 };
 	AUTO_NAMES struct sysfs_names names = { 0 };
 
-	map_for_each (entry, &backlog_processes(flight->backlog)->files)
+	map_for_each (entry, &flight->session.processes.files)
 		TRY_ALLOC(map_add(&kept, ((const struct held_file *)entry->pointer)->fd));
 	TRY(sysfs_list("/proc", "self/fd", &names));
 	array_for_each (name, &names) {

@@ -1,11 +1,11 @@
-/* Traces the self-test's loop through the recorder's own back ends. */
+/* Traces the self-test's loop in a session, as a recording would. */
 #include "capture/doctor/trial.h"
 
 #include <sched.h>
 #include <signal.h>
 
-#include "capture/backend/backend.h"
 #include "capture/failure.h"
+#include "capture/session/session.h"
 
 /* Small enough for the smallest ETF. */
 #define ROUNDS 4
@@ -49,10 +49,10 @@ static struct error *take_record(void *taker, const struct record *record)
 	return NULL;
 }
 
-static struct error *capture_loop(struct backend *backend, struct trial *trial)
+static struct error *capture_loop(struct session *session, struct trial *trial)
 {
 	/* What a recording would tell its decoder. */
-	const uint64_t *words = backend_description(backend)->sources.items[0].words;
+	const uint64_t *words = backend_description(session->backend)->sources.items[0].words;
 	const struct capture_output output = { .record = take_record,
 					       .chunk = take_chunk,
 					       .taker = trial };
@@ -65,33 +65,32 @@ static struct error *capture_loop(struct backend *backend, struct trial *trial)
 		.tid = gettid(),
 		.address = (uintptr_t)landmark,
 	};
-	TRY(backend_start(backend));
+	TRY(session_connect(session, output));
+	TRY(session_start(session));
 	run_loop();
-	TRY(backend_stop(backend));
-	return backend_deliver(backend, &output);
+	TRY(session_end(session));
+	return session_poll(session);
 }
 
 static struct error *trace_here(const struct topology *topology, const struct cpu *cpu,
 				const struct sink *sink, struct trial *trial)
 {
-	struct rights rights = rights_probe();
 	struct trace_request request = {
-		.scope = rights.whole_cpus ? SCOPE_CPUS : SCOPE_THREAD,
+		.scope = rights_probe().whole_cpus ? SCOPE_CPUS : SCOPE_THREAD,
 		.pinned = true,
 		.sink = sink->name,
 	};
-	AUTO_PLAN struct plan plan = { 0 };
 	CLEANUP(notes_free) struct notes notes = { 0 };
-	struct id_list threads = { .items = &(int){ gettid() }, .count = 1 };
-	const struct backend_setup setup = { &plan, "cstrace doctor", &threads, &notes };
-	struct backend *backend = NULL;
+	const struct session_setup setup = { "cstrace doctor", &notes, .target = gettid() };
+	struct session session = { 0 };
 
 	cpu_list_add(&request.cpus, cpu->number);
-	TRY(plan_make(topology, &request, rights, &plan));
-	TRY(backend_open(&setup, &backend));
-	struct error *error = capture_loop(backend, trial);
 
-	return error_first(error, backend_close(backend));
+	struct error *error = session_plan(&session, topology, &request);
+
+	error = error ?: session_open(&session, &setup);
+	error = error ?: capture_loop(&session, trial);
+	return error_first(error, session_close(&session));
 }
 
 struct error *trial_run(const struct topology *topology, const struct cpu *cpu,

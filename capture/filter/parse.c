@@ -110,7 +110,6 @@ static struct error *search_path(struct search *search, const char *path)
 
 static struct error *search_mapping(void *context, const struct record *record)
 {
-	const struct mmap2_record *mapping = RECORD_AS(mmap2_record, record);
 	struct search *search = context;
 	struct mapped_file file;
 
@@ -120,9 +119,7 @@ static struct error *search_mapping(void *context, const struct record *record)
 	    strcmp(search->file, basename(file.path)) != 0)
 		return NULL;
 
-	AUTO_CLOSE int fd = mapped_file_open(
-		&file, &(struct mapping_place){ mapping->pid, mapping->start,
-						mapping->start + mapping->size, 0 });
+	AUTO_CLOSE int fd = open_file_of(record, 0);
 	struct error *error = fd < 0 ? NULL : search_file(search, fd, &file);
 
 	if (search->file || search->found)

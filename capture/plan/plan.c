@@ -3,6 +3,7 @@
 
 #include <sys/stat.h>
 
+#include "capture/advice.h"
 #include "capture/sideband/ring.h"
 #include "capture/topology/kernel_config.h"
 #include "common/perf_format.h"
@@ -77,7 +78,7 @@ static struct error *no_cpu_is_traceable(const struct topology *topology,
 			error = error_hint(error, "nor CPU %d: %s", cpu,
 					   why_not(topology, cpu).text);
 	error = error_hint(error, "traceable CPUs: %s", traceable.text);
-	return error_hint(error, "try: cstrace record --cpus %s", traceable.text);
+	return error_hint(error, ADVICE_CPUS, traceable.text);
 }
 
 /* With --sink, a CPU that has no path to it is skipped as long as another has one. */
@@ -141,8 +142,7 @@ static bool uses_trbe(const struct plan *plan)
 static struct error *sysfs_obstacle(const struct plan *plan)
 {
 	if (uses_trbe(plan))
-		return error_hint(error_new("the sysfs back end cannot use a TRBE"),
-				  "try: --backend perf");
+		return error_hint(error_new("the sysfs back end cannot use a TRBE"), ADVICE_PERF);
 	if (!plan->rights.sysfs)
 		return error_hint(error_new("tracing through sysfs needs root"),
 				  "run it with sudo");
@@ -186,7 +186,7 @@ static enum attachment choose_attachment(const struct plan *plan)
 
 static struct error *try_sysfs(struct error *error)
 {
-	return error_hint(error, "try: --backend sysfs");
+	return error_hint(error, ADVICE_SYSFS);
 }
 
 static struct error *missing_setting(const struct plan *plan)
@@ -290,7 +290,7 @@ static struct error *keep_one_cpu(struct plan *plan)
 	return notes_add(
 		&plan->notes,
 		"this kernel's perf interface lets only one CPU use a sink, so the command "
-		"runs on CPU %d alone; --backend sysfs can trace them all",
+		"runs on CPU %d alone; " ADVICE_SYSFS_FOR_ALL_CPUS,
 		kept.cpu->number);
 }
 

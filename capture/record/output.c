@@ -1,7 +1,8 @@
 /* The recorder's way to its file: everything that is captured passes here. */
+#include "capture/advice.h"
 #include "capture/failure.h"
-#include "capture/record/preface.h"
-#include "capture/record/session.h"
+#include "capture/record/state.h"
+#include "capture/session/preface.h"
 #include "capture/writer/entries.h"
 
 static struct error *note_write(struct recorder *recorder, struct error *error)
@@ -12,24 +13,23 @@ static struct error *note_write(struct recorder *recorder, struct error *error)
 
 static bool is_of_target(const struct recorder *recorder, const struct record *record)
 {
-	if (recorder->plan.request.scope == SCOPE_THREAD &&
+	if (recorder->session.plan.request.scope == SCOPE_THREAD &&
 	    record->header->type != PERF_RECORD_MMAP2)
 		return record->tid == recorder->target;
-	return census_is_target(&recorder->census, record->pid);
+	return processes_is_target(&recorder->session.processes, record->pid);
 }
 
 static struct error *take_record(void *taker, const struct record *record)
 {
 	struct recorder *recorder = taker;
 
-	TRY(census_see(&recorder->census, record));
+	TRY(needed_files_see(&recorder->needed, record));
 
 	bool of_target = is_of_target(recorder, record);
 
 	if (of_target)
-		TRY(filters_see(&recorder->filters, record, &recorder->warnings));
-	recorder->missed_records |= record->header->type == PERF_RECORD_LOST;
-	TRY(tally_record(&recorder->tally, &recorder->plan, record, of_target));
+		TRY(filters_see(&recorder->session.filters, record, &recorder->warnings));
+	TRY(tally_record(&recorder->tally, &recorder->session.plan, record, of_target));
 	return recorder->store.record(recorder->store.taker, record);
 }
 
@@ -79,55 +79,24 @@ static struct capture_output file_output(struct recorder *recorder)
 	return (struct capture_output){ write_record, write_chunk, write_loss, recorder };
 }
 
-static struct error *take_file(void *context, int fd, const struct mapped_file *file)
-{
-	return copier_add(((struct recorder *)context)->copier, fd, file);
-}
-
 static struct error *write_target(struct recorder *recorder)
 {
 	struct spool *spool = writer_spool(recorder->writer);
-	enum trace_scope scope = recorder->plan.request.scope;
-	AUTO_IDS struct id_list family = { 0 };
+	enum trace_scope scope = recorder->session.plan.request.scope;
 
-	array_for_each (filter, &recorder->filters)
+	array_for_each (filter, &recorder->session.filters)
 		TRY(entry_add_text(spool, TRAILER_FILTER, filter->text));
 	if (!recorder->target)
 		return NULL;
 	TRY(entry_add_target(spool, recorder->target,
 			     (scope == SCOPE_THREAD ? TRAILER_TARGET_FIRST_THREAD : 0) |
 				     (scope == SCOPE_CPUS ? 0 : TRAILER_TARGET_ONLY)));
-	if (scope == SCOPE_THREAD || recorder->launch.pid)
-		return census_add_target(&recorder->census, recorder->target);
-	TRY(proc_list_family(recorder->target, &family));
-	array_for_each (pid, &family)
-		TRY(census_add_target(&recorder->census, *pid));
 	return NULL;
-}
-
-static struct proc_scan scan_at(const struct recorder *recorder, uint64_t time)
-{
-	return (struct proc_scan){ .output = &recorder->output,
-				   .time = time,
-				   .data_mappings = recorder->events.items->attr.mmap_data };
-}
-
-/* After the feed has started, so that no mapping falls between the two. */
-static struct error *write_processes(struct recorder *recorder)
-{
-	struct proc_scan scan = scan_at(recorder, 0);
-
-	scan.skipped = recorder->launch.at_exec ? recorder->launch.pid : 0;
-	TRY(proc_scan_all(&scan));
-	if (!scan.skipped)
-		return NULL;
-	scan.time = capture_now();
-	return proc_scan_process(&scan, scan.skipped, true);
 }
 
 static struct error *store_kernel(struct recorder *recorder)
 {
-	if (!recorder->plan.request.features.kernel)
+	if (!recorder->session.plan.request.features.kernel)
 		return NULL;
 	return kernel_code_store(&recorder->kernel, recorder->writer, &recorder->warnings);
 }
@@ -136,44 +105,22 @@ struct error *output_open(struct recorder *recorder)
 {
 	const struct record_settings *settings = &recorder->settings;
 
-	recorder->output = (struct capture_output){ take_record, take_chunk, take_loss, recorder };
-	recorder->store = recorder->snapshot.backlog ? *backlog_input(recorder->snapshot.backlog)
+	recorder->store = recorder->snapshot.backlog ? backlog_input(recorder->snapshot.backlog)
 						     : file_output(recorder);
-	recorder->census = (struct census){ .plan = &recorder->plan,
-					    .target = recorder->target,
-					    .take_file = take_file,
-					    .context = recorder,
-					    .warnings = &recorder->warnings };
+	recorder->needed =
+		(struct needed_files){ &recorder->session, .warnings = &recorder->warnings };
 	TRY(recording_files_create(settings->output, &recorder->files));
 	TRY(writer_open(&(struct writer_setup){ recorder->files.file, recorder->files.spool,
-						backend_description(recorder->backend),
-						&recorder->events, settings->command_line },
+						backend_description(recorder->session.backend),
+						&recorder->session.events, settings->command_line },
 			&recorder->writer));
-	TRY(copier_start(recorder->writer, settings->embed_limit, &recorder->copier));
-	TRY(write_preface(recorder->writer, &recorder->plan, settings->command));
+	TRY(copier_start(recorder->writer, settings->embed_limit, &recorder->needed.copier));
+	TRY(write_preface(recorder->writer, &recorder->session.plan, settings->command));
 	TRY(store_kernel(recorder));
-	TRY(feed_start(recorder->feed));
 	TRY(write_target(recorder));
-	TRY(write_processes(recorder));
+	TRY(session_connect(&recorder->session, (struct capture_output){ take_record, take_chunk,
+									 take_loss, recorder }));
 	return output_flush(recorder);
-}
-
-struct error *output_rescan(struct recorder *recorder)
-{
-	struct proc_scan scan = scan_at(recorder, capture_now());
-	AUTO_IDS struct id_list family = { 0 };
-
-	recorder->missed_records = false;
-	if (recorder->plan.request.scope == SCOPE_CPUS)
-		return proc_scan_all(&scan);
-	if (recorder->plan.request.scope == SCOPE_THREAD)
-		return proc_scan_process(&scan, recorder->target, false);
-	TRY(proc_list_family(recorder->target, &family));
-	array_for_each (pid, &family) {
-		TRY(census_add_target(&recorder->census, *pid));
-		TRY(proc_scan_process(&scan, *pid, false));
-	}
-	return NULL;
 }
 
 struct error *output_snapshot(struct recorder *recorder)
@@ -183,14 +130,15 @@ struct error *output_snapshot(struct recorder *recorder)
 
 	recorder->tally.duration =
 		MIN(recorder->tally.duration, backlog_of_sink(snapshot->backlog, 0).time);
-	if (snapshot_has_crash(snapshot, &recorder->census, capture_now())) {
+	if (snapshot_has_crash(snapshot, capture_now())) {
 		TRY(entry_add_fact(writer_spool(recorder->writer), "trigger",
 				   snapshot->crash.text));
 		TRY(notes_add(recorder->notes, "kept the last moments before %s",
 			      snapshot->crash.text));
 	}
-	return backlog_replay(snapshot->backlog, backlog_span(snapshot->backlog, snapshot->stopped),
-			      &file, &recorder->warnings);
+	return backlog_replay(snapshot->backlog,
+			      backlog_span(snapshot->backlog, recorder->session.stopped), &file,
+			      &recorder->warnings);
 }
 
 struct error *tell_warnings(struct recorder *recorder)
@@ -212,9 +160,9 @@ struct error *output_flush(struct recorder *recorder)
 
 static struct error *add_last_warnings(struct recorder *recorder)
 {
-	const struct plan *plan = &recorder->plan;
+	const struct plan *plan = &recorder->session.plan;
 
-	array_for_each (filter, &recorder->filters)
+	array_for_each (filter, &recorder->session.filters)
 		if (!filter->placed)
 			TRY(notes_add(&recorder->warnings, "--filter %s: its code was never loaded",
 				      filter->text));
@@ -223,7 +171,7 @@ static struct error *add_last_warnings(struct recorder *recorder)
 		TRY(notes_add(&recorder->warnings,
 			      "threads ran at the same time on CPUs that share a sink, where the "
 			      "kernel loses and repeats an unprivileged user's trace without a "
-			      "sign; record as root, or with --per-thread"));
+			      "sign; " ADVICE_ONE_THREAD));
 	if (recorder->settings.pause_to_drain && recorder->tally.wraps)
 		TRY(notes_add(&recorder->warnings,
 			      "the sink wrapped in spite of --pause-to-drain; try a larger "
@@ -234,9 +182,10 @@ static struct error *add_last_warnings(struct recorder *recorder)
 static struct error *write_ending(struct recorder *recorder)
 {
 	if (recorder->write_failed)
-		TRY(write_loss(recorder, &(struct trace_loss){
-						 MAX(recorder->written_until, recorder->started),
-						 capture_now(), UNKNOWN_ID, TRAILER_LOSS_WRITE }));
+		TRY(write_loss(
+			recorder,
+			&(struct trace_loss){ MAX(recorder->written_until, recorder->session.began),
+					      capture_now(), UNKNOWN_ID, TRAILER_LOSS_WRITE }));
 	else
 		TRY(store_kernel(recorder));
 	TRY(entry_add_clock_pair(writer_spool(recorder->writer)));
@@ -247,7 +196,7 @@ static struct error *write_ending(struct recorder *recorder)
 
 struct error *output_close(struct recorder *recorder)
 {
-	struct error *error = copier_finish(TAKE(recorder->copier), &recorder->warnings);
+	struct error *error = copier_finish(TAKE(recorder->needed.copier), &recorder->warnings);
 	struct error *ending = recorder->writer ? write_ending(recorder) : NULL;
 
 	error = error_first(error, recording_files_close(&recorder->files, !ending));

@@ -1,12 +1,14 @@
 /* The steps of a recording, and the order in which its parts are opened and closed. */
+#include "capture/record/recorder.h"
+
 #include <errno.h>
 #include <sys/wait.h>
 
+#include "capture/advice.h"
 #include "capture/claim/claim.h"
 #include "capture/failure.h"
-#include "capture/record/session.h"
 
-#define HOLDER_NAME "cstrace record"
+#define SCAN_PERIOD (100 * NS_PER_MS)
 
 struct recorder *recorder_new(const struct record_settings *settings, struct notes *notes)
 {
@@ -17,16 +19,6 @@ struct recorder *recorder_new(const struct record_settings *settings, struct not
 		recorder->notes = notes;
 	}
 	return recorder;
-}
-
-const struct plan *recorder_plan_of(const struct recorder *recorder)
-{
-	return &recorder->plan;
-}
-
-bool recorder_blames_machine(const struct recorder *recorder)
-{
-	return recorder->blames_machine;
 }
 
 static struct error *of_machine(struct recorder *recorder, struct error *error)
@@ -53,7 +45,7 @@ static struct error *find_process(struct recorder *recorder)
 				  "for one in a container, give its ID as seen from here");
 	if (process != pid)
 		return error_hint(error_new("%d is a thread of process %d", pid, process),
-				  "try: --pid %d, and decode with --tid %d", process, pid);
+				  ADVICE_WHOLE_PROCESS, process, pid);
 	recorder->target = pid;
 	return NULL;
 }
@@ -73,14 +65,13 @@ static struct error *find_filters(struct recorder *recorder)
 					  settings->trace.features.kernel };
 
 	for (size_t i = 0; i < settings->trace.filter_count; i++)
-		TRY(filters_add(&recorder->filters, settings->filters[i], &context));
+		TRY(filters_add(&recorder->session.filters, settings->filters[i], &context));
 	return NULL;
 }
 
 struct error *recorder_plan(struct recorder *recorder)
 {
 	struct record_settings *settings = &recorder->settings;
-	struct rights rights = rights_probe();
 
 	TRY(claims_restore_leftovers(SYSTEM_ROOT, recorder->notes));
 	TRY(recording_files_check(settings->output));
@@ -88,12 +79,11 @@ struct error *recorder_plan(struct recorder *recorder)
 		TRY(find_process(recorder));
 	TRY(topology_read(SYSTEM_ROOT, &recorder->topology));
 	TRY(of_machine(recorder,
-		       plan_make(recorder->topology, &settings->trace, rights, &recorder->plan)));
+		       session_plan(&recorder->session, recorder->topology, &settings->trace)));
 	TRY(find_filters(recorder));
-	settings->events.privileged = rights.whole_cpus;
-	TRY(event_list_make(SYSTEM_ROOT, &settings->events, &recorder->events));
-	TRY(copy_notes(&recorder->plan.notes, recorder->notes));
-	TRY(copy_notes(&recorder->plan.warnings, &recorder->warnings));
+	TRY(session_add_sideband(&recorder->session, settings->events));
+	TRY(copy_notes(&recorder->session.plan.notes, recorder->notes));
+	TRY(copy_notes(&recorder->session.plan.warnings, &recorder->warnings));
 	return tell_warnings(recorder);
 }
 
@@ -102,12 +92,14 @@ static struct error *take_target(struct recorder *recorder)
 	const struct record_settings *settings = &recorder->settings;
 	struct tracer *tracer = &recorder->tracer;
 
-	tracer->follows = settings->pause_to_drain || !filters_all_placed(&recorder->filters);
+	tracer->follows =
+		settings->pause_to_drain || !filters_all_placed(&recorder->session.filters);
 	if (!settings->command)
 		return settings->pause_to_drain ? tracer_seize_family(tracer, settings->pid) : NULL;
 
 	struct launch_setup setup = { settings->command,
-				      settings->trace.pinned ? &recorder->plan.traced : NULL,
+				      settings->trace.pinned ? &recorder->session.plan.traced
+							     : NULL,
 				      &recorder->signals.original_mask, tracer->follows };
 
 	TRY(launch_start(&setup, tracer, &recorder->launch));
@@ -124,36 +116,16 @@ static struct error *explain_ptrace(struct error *error, const struct recorder *
 			  "need ptrace; leave the debugger, or run as root");
 }
 
-static struct error *list_threads(struct recorder *recorder)
+static struct error *open_session(struct recorder *recorder)
 {
-	enum trace_scope scope = recorder->plan.request.scope;
+	struct session_setup setup = { .holder = "cstrace record",
+				       .notes = recorder->notes,
+				       .target = recorder->target,
+				       .target_is_new = recorder->launch.pid,
+				       .target_at_exec = recorder->launch.at_exec,
+				       .scan_period = SCAN_PERIOD };
 
-	if (scope == SCOPE_CPUS)
-		return NULL;
-	if (scope == SCOPE_PROCESS && recorder->settings.pid)
-		return proc_list_family_threads(recorder->target, &recorder->threads);
-	TRY_ALLOC(array_push(&recorder->threads, recorder->target));
-	return NULL;
-}
-
-static struct error *open_events(struct recorder *recorder)
-{
-	const struct plan *plan = &recorder->plan;
-	struct feed_setup feed = { .events = &recorder->events,
-				   .online = plan->topology->online,
-				   .traced = plan->traced,
-				   .whole_cpus = plan->rights.whole_cpus,
-				   .threads = &recorder->threads,
-				   .inherit = plan->request.scope == SCOPE_PROCESS };
-
-	array_for_each (cpu, &plan->topology->cpus)
-		cpu_list_add(&feed.present, cpu->number);
-	TRY(list_threads(recorder));
-	TRY(hotplug_open(plan, &recorder->hotplug));
-	TRY(feed_open(&feed, &recorder->feed));
-	return backend_open(
-		&(struct backend_setup){ plan, HOLDER_NAME, &recorder->threads, recorder->notes },
-		&recorder->backend);
+	return of_machine(recorder, session_open(&recorder->session, &setup));
 }
 
 /* Only now is it known which of a running process's filters must wait for their code. */
@@ -161,7 +133,7 @@ static struct error *hold_for_filters(struct recorder *recorder)
 {
 	struct tracer *tracer = &recorder->tracer;
 
-	tracer->stops_at_syscalls = !filters_all_placed(&recorder->filters);
+	tracer->stops_at_syscalls = !filters_all_placed(&recorder->session.filters);
 	if (!tracer->stops_at_syscalls || !recorder->settings.pid)
 		return NULL;
 	TRY(tracer_seize_family(tracer, recorder->target));
@@ -174,21 +146,19 @@ struct error *recorder_start(struct recorder *recorder)
 	TRY(explain_ptrace(take_target(recorder), recorder));
 	/* After the command is made, which must inherit neither. */
 	allow_many_files();
-	avoid_traced_cpus(&recorder->plan);
-	TRY(of_machine(recorder, open_events(recorder)));
-	if (recorder->plan.request.snapshot)
-		TRY(snapshot_open(&recorder->plan, recorder->backend, recorder->notes,
-				  &recorder->snapshot));
+	avoid_traced_cpus(&recorder->session.plan);
+	TRY(open_session(recorder));
+	if (recorder->session.plan.request.snapshot)
+		TRY(snapshot_open(&recorder->session, &recorder->snapshot));
 	TRY(output_open(recorder));
 	/* A pause or a stop comes too late if this thread must wait for a CPU, as a user's must. */
 	if (recorder->settings.pause_to_drain || recorder->snapshot.backlog)
 		sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK,
 				   &(struct sched_param){ .sched_priority = 1 });
 	TRY(explain_ptrace(hold_for_filters(recorder), recorder));
-	TRY(feed_read(recorder->feed, &recorder->output));
-	TRY(census_begin_trace(&recorder->census));
-	TRY(start_trace(recorder));
-	recorder->started = capture_now();
+	TRY(session_read_sideband(&recorder->session));
+	TRY(needed_files_add_running(&recorder->needed));
+	TRY(session_start(&recorder->session));
 	TRY(mark_clocks(recorder));
 	return tell_warnings(recorder);
 }
@@ -210,16 +180,15 @@ struct error *recorder_run(struct recorder *recorder)
 
 static struct error *take_the_rest(struct recorder *recorder)
 {
-	if (!recorder->started)
+	if (!recorder->session.began)
 		return NULL;
-	recorder->tally.duration = capture_now() - recorder->started;
-	TRY(backend_stop(recorder->backend));
-	snapshot_end(&recorder->snapshot);
-	TRY(feed_stop(recorder->feed));
+	recorder->tally.duration = capture_now() - recorder->session.began;
+	TRY(session_end(&recorder->session));
+	if (recorder->snapshot.backlog)
+		backlog_end(recorder->snapshot.backlog, recorder->session.stopped);
 	if (recorder->write_failed)
 		return NULL;
-	TRY(feed_read(recorder->feed, &recorder->output));
-	TRY(backend_deliver(recorder->backend, &recorder->output));
+	TRY(session_poll(&recorder->session));
 	return recorder->snapshot.backlog ? output_snapshot(recorder) : NULL;
 }
 
@@ -234,13 +203,13 @@ struct error *recorder_finish(struct recorder *recorder, char **summary)
 	/* The file is finished first: the kernel's text is stored while the events are open. */
 	error = error_first(output_close(recorder), error);
 	snapshot_close(&recorder->snapshot);
-	error = error_first(error, backend_close(TAKE(recorder->backend)));
-	feed_close(TAKE(recorder->feed));
+	if (recorder->session.began && !recorder->launch.failure_status)
+		error = error_first(
+			error, tally_describe(&recorder->tally, &recorder->session.plan, summary));
+	error = error_first(error, session_close(&recorder->session));
 	error = error_first(error, tell_warnings(recorder));
 	recorder->notes->omitted += recorder->warnings.omitted;
-	if (!recorder->started || recorder->launch.failure_status)
-		return error;
-	return error_first(error, tally_describe(&recorder->tally, &recorder->plan, summary));
+	return error;
 }
 
 static void pass_signal_on(struct recorder *recorder)
@@ -290,16 +259,11 @@ void recorder_free(struct recorder *recorder)
 		return;
 	writer_free(recorder->writer);
 	kernel_code_free(&recorder->kernel);
-	census_free(&recorder->census);
+	needed_files_free(&recorder->needed);
 	tally_free(&recorder->tally);
-	hotplug_close(&recorder->hotplug);
-	id_list_free(&recorder->threads);
 	launch_free(&recorder->launch);
 	tracer_free(&recorder->tracer);
 	signals_give_back(&recorder->signals);
-	filters_free(&recorder->filters);
-	event_list_free(&recorder->events);
-	plan_free(&recorder->plan);
 	topology_free(recorder->topology);
 	notes_free(&recorder->warnings);
 	free(recorder);

@@ -5,24 +5,7 @@
  */
 #pragma once
 
-#include "capture/plan/plan.h"
-#include "capture/sideband/events.h"
-
-/* What the pointers lead to must outlive the recorder. */
-struct record_settings {
-	const char *output;
-	char *const *command; /* ends with NULL; or NULL */
-	int pid;              /* of a running process to trace; or 0 */
-	struct trace_request trace;
-	struct event_request events;
-	const char *const *filters; /* trace.filter_count of them */
-	uint64_t duration;          /* or 0 */
-	uint64_t embed_limit;
-	bool pause_to_drain;
-	char *const *command_line; /* for the file's header */
-};
-
-struct recorder;
+#include "capture/record/state.h"
 
 /* NULL when memory is short. The steps add to `notes` what the user should be told. */
 MUST_CHECK struct recorder *recorder_new(const struct record_settings *settings,
@@ -45,11 +28,5 @@ MUST_CHECK struct error *recorder_finish(struct recorder *recorder, char **summa
  * Returns its status as a shell gives it, or UNKNOWN_ID if there is none or it was never let run.
  */
 int recorder_wait(struct recorder *recorder);
-
-/* Whether a step failed for the hardware or the kernel, and not for a file or the command. */
-bool recorder_blames_machine(const struct recorder *recorder);
-
-/* The plan, once recorder_plan() has succeeded. */
-const struct plan *recorder_plan_of(const struct recorder *recorder);
 
 void recorder_free(struct recorder *recorder);

@@ -1,7 +1,7 @@
 /* The daemon's backlog and crash trigger, for one run. */
 #include "capture/record/snapshot.h"
 
-/* The census knows which of them are the target's. */
+/* The table of processes knows which of them are the target's. */
 static const char *const every_process[] = { "*" };
 
 static struct error *watch_for_crashes(struct snapshot *snapshot, struct notes *notes)
@@ -20,44 +20,35 @@ static struct error *watch_for_crashes(struct snapshot *snapshot, struct notes *
 	return error;
 }
 
-struct error *snapshot_open(const struct plan *plan, const struct backend *backend,
-			    struct notes *notes, struct snapshot *snapshot)
+struct error *snapshot_open(struct session *session, struct snapshot *snapshot)
 {
-	/* The recorder embeds each file as it is mapped. */
-	struct backlog_setup setup = { plan, backend, DEFAULT_SIDEBAND_SIZE, .holds_files = false };
-
-	TRY(backlog_open(&setup, &snapshot->backlog));
+	snapshot->session = session;
+	TRY(backlog_open(session, DEFAULT_SIDEBAND_SIZE, &snapshot->backlog));
 	TRY(backlog_begin(snapshot->backlog));
 	/* A thread's own events trace nobody else, so nothing overwrites its crash. */
-	return plan->attachment == ATTACH_CPUS ? watch_for_crashes(snapshot, notes) : NULL;
+	return session->plan.attachment == ATTACH_CPUS
+		       ? watch_for_crashes(snapshot, session->setup.notes)
+		       : NULL;
 }
 
-bool snapshot_has_crash(struct snapshot *snapshot, const struct census *census, uint64_t time)
+bool snapshot_has_crash(struct snapshot *snapshot, uint64_t time)
 {
 	struct trigger trigger;
 
 	while (snapshot->backlog && !snapshot->crash.pid &&
-	       triggers_take(&snapshot->triggers, time, backlog_processes(snapshot->backlog),
-			     &trigger))
-		if (census_is_target(census, trigger.pid))
+	       triggers_take(&snapshot->triggers, time, &snapshot->session->processes, &trigger))
+		if (processes_is_target(&snapshot->session->processes, trigger.pid))
 			snapshot->crash = trigger;
 	return snapshot->crash.pid;
 }
 
-struct error *snapshot_tend(struct snapshot *snapshot, bool cpu_returned, struct notes *notes)
+struct error *snapshot_tend(struct snapshot *snapshot, bool cpu_returned)
 {
 	if (!snapshot->backlog)
 		return NULL;
-	TRY(backlog_tend(snapshot->backlog));
-	return triggers_follow(&snapshot->triggers, backlog_processes(snapshot->backlog),
-			       cpu_returned, notes);
-}
-
-void snapshot_end(struct snapshot *snapshot)
-{
-	snapshot->stopped = capture_now();
-	if (snapshot->backlog)
-		backlog_end(snapshot->backlog, snapshot->stopped);
+	backlog_tend(snapshot->backlog);
+	return triggers_follow(&snapshot->triggers, &snapshot->session->processes, cpu_returned,
+			       snapshot->session->setup.notes);
 }
 
 void snapshot_close(struct snapshot *snapshot)

@@ -1,5 +1,5 @@
 /* The recorder's loop: draining the sinks in time, and all else that must be looked at often. */
-#include "capture/record/session.h"
+#include "capture/record/state.h"
 #include "capture/sideband/visit.h"
 #include "capture/writer/entries.h"
 
@@ -14,11 +14,11 @@
 
 #define LOOK_PERIOD (10 * NS_PER_MS)
 #define FLUSH_PERIOD (100 * NS_PER_MS)
-#define SWEEP_PERIOD NS_PER_SECOND
+#define CLOCK_PERIOD NS_PER_SECOND
 #define LONGEST_MARKING (500 * NS_PER_MS)
 
 struct timers {
-	uint64_t look, flush, sweep;
+	uint64_t look, flush, clock;
 };
 
 static int drain_percent(const struct recorder *recorder)
@@ -29,40 +29,14 @@ static int drain_percent(const struct recorder *recorder)
 /* Short enough that the fastest trace does not get from the threshold to the end of the buffer. */
 static uint64_t sleep_time(const struct recorder *recorder)
 {
-	uint64_t room = backend_capacity(recorder->backend) * drain_percent(recorder) / 100;
+	uint64_t room = backend_capacity(recorder->session.backend) * drain_percent(recorder) / 100;
 
 	return MAX(SHORTEST_SLEEP, MIN(room / FASTEST_TRACE * NS_PER_US, LONGEST_SLEEP));
 }
 
-struct error *start_trace(struct recorder *recorder)
-{
-	size_t placed;
-
-	if (recorder->filters.changed || !recorder->started) {
-		TRY(filters_apply(&recorder->filters, recorder->backend, &placed));
-		recorder->filters.changed = false;
-		if (recorder->filters.count && !placed)
-			return NULL;
-	}
-	return backend_start(recorder->backend);
-}
-
-static struct error *deliver(struct recorder *recorder)
-{
-	TRY(feed_read(recorder->feed, &recorder->output));
-	return backend_deliver(recorder->backend, &recorder->output);
-}
-
-/* The disk is written to after the restart, so that as little as possible is missed. */
 static struct error *drain_running(struct recorder *recorder)
 {
-	struct trace_loss loss = { capture_now(), 0, UNKNOWN_ID, TRAILER_LOSS_DRAIN };
-
-	TRY(backend_stop(recorder->backend));
-	TRY(start_trace(recorder));
-	loss.end = capture_now();
-	TRY(recorder->output.loss(recorder, &loss));
-	TRY(deliver(recorder));
+	TRY(session_drain(&recorder->session));
 	return output_flush(recorder);
 }
 
@@ -76,16 +50,16 @@ static struct error *drain_paused(struct recorder *recorder)
 
 	struct trace_loss loss = { capture_now(), 0, UNKNOWN_ID, TRAILER_LOSS_DRAIN };
 
-	TRY(backend_stop(recorder->backend));
-	TRY(deliver(recorder));
+	TRY(session_stop(&recorder->session));
+	TRY(session_poll(&recorder->session));
 	TRY(output_flush(recorder));
-	TRY(start_trace(recorder));
+	TRY(session_start(&recorder->session));
 	loss.end = capture_now();
 	tracer_resume(&recorder->tracer);
 	recorder->tally.pauses++;
 	TRY(entry_add_span(spool, TRAILER_PAUSE, paused, capture_now()));
 	/* Other processes ran on. That counts as a loss only where they were asked for. */
-	if (recorder->plan.request.scope == SCOPE_CPUS)
+	if (recorder->session.plan.request.scope == SCOPE_CPUS)
 		tally_loss(&recorder->tally, &loss);
 	return entry_add_loss(spool, &loss);
 }
@@ -95,11 +69,11 @@ static struct error *follow_filters(struct recorder *recorder)
 {
 	struct tracer *tracer = &recorder->tracer;
 
-	if (recorder->filters.changed && !backend_is_running(recorder->backend))
-		TRY(start_trace(recorder));
-	else if (recorder->filters.changed)
+	if (recorder->session.filters.changed && !session_is_tracing(&recorder->session))
+		TRY(session_start(&recorder->session));
+	else if (recorder->session.filters.changed)
 		TRY(tracer->threads.count ? drain_paused(recorder) : drain_running(recorder));
-	if (!tracer->stops_at_syscalls || !filters_all_placed(&recorder->filters))
+	if (!tracer->stops_at_syscalls || !filters_all_placed(&recorder->session.filters))
 		return NULL;
 	tracer->stops_at_syscalls = false;
 	return recorder->settings.pause_to_drain ? NULL : tracer_release(tracer);
@@ -107,10 +81,10 @@ static struct error *follow_filters(struct recorder *recorder)
 
 static struct error *drain_if_full(struct recorder *recorder)
 {
-	if (!backend_is_running(recorder->backend) || recorder->snapshot.backlog)
+	if (!session_is_tracing(&recorder->session) || recorder->snapshot.backlog)
 		return NULL;
 
-	bool full = backend_percent_full(recorder->backend) >= drain_percent(recorder);
+	bool full = backend_percent_full(recorder->session.backend) >= drain_percent(recorder);
 
 	if (!recorder->settings.pause_to_drain)
 		return full ? drain_running(recorder) : NULL;
@@ -120,7 +94,7 @@ static struct error *drain_if_full(struct recorder *recorder)
 
 struct error *mark_clocks(struct recorder *recorder)
 {
-	const struct plan *plan = &recorder->plan;
+	const struct plan *plan = &recorder->session.plan;
 	uint64_t deadline = capture_now() + LONGEST_MARKING;
 	struct visit visit = { 0 };
 	struct error *error = NULL;
@@ -128,7 +102,8 @@ struct error *mark_clocks(struct recorder *recorder)
 	/* Elsewhere the marks are not needed, or would not be traced, or could overwrite a crash.
 	 */
 	if (plan->context_ids || plan->request.features.no_timestamps ||
-	    plan->attachment != ATTACH_CPUS || recorder->filters.count || plan->request.snapshot)
+	    plan->attachment != ATTACH_CPUS || recorder->session.filters.count ||
+	    plan->request.snapshot)
 		return NULL;
 	visit_begin_napping(&visit, plan->cpus.items->cpu->number);
 	while (!error && !visit_is_over(&visit) && capture_now() < deadline) {
@@ -139,38 +114,20 @@ struct error *mark_clocks(struct recorder *recorder)
 	return error;
 }
 
-static bool is_due(uint64_t *timer, uint64_t now, uint64_t period)
-{
-	if (now - *timer < period)
-		return false;
-	*timer = now;
-	return true;
-}
-
 static struct error *do_chores(struct recorder *recorder, struct timers *timers, bool *target_ended)
 {
-	uint64_t now = capture_now();
 	bool cpu_returned = false;
 
-	if (is_due(&timers->look, now, LOOK_PERIOD)) {
-		TRY(hotplug_follow(&recorder->hotplug, recorder->feed, recorder->backend,
-				   &recorder->output, &cpu_returned));
-		recorder->missed_records |= cpu_returned;
+	TRY(session_tend(&recorder->session, &cpu_returned));
+	if (is_due(&timers->look, LOOK_PERIOD))
 		*target_ended = recorder->settings.pid && !proc_is_alive(recorder->target);
-	}
-	TRY(snapshot_tend(&recorder->snapshot, cpu_returned, recorder->notes));
-	if (is_due(&timers->flush, now, FLUSH_PERIOD)) {
-		if (recorder->missed_records)
-			TRY(output_rescan(recorder));
-		/* Sideband alone can wait: a killed recording has no use for it. */
-		if (recorder->has_unflushed_trace && !recorder->settings.pause_to_drain)
-			TRY(output_flush(recorder));
-	}
-	if (is_due(&timers->sweep, now, SWEEP_PERIOD)) {
-		TRY(census_sweep(&recorder->census));
-		if (!recorder->snapshot.backlog)
-			TRY(entry_add_clock_pair(writer_spool(recorder->writer)));
-	}
+	TRY(snapshot_tend(&recorder->snapshot, cpu_returned));
+	/* Sideband alone can wait: a killed recording has no use for it. */
+	if (is_due(&timers->flush, FLUSH_PERIOD) && recorder->has_unflushed_trace &&
+	    !recorder->settings.pause_to_drain)
+		TRY(output_flush(recorder));
+	if (is_due(&timers->clock, CLOCK_PERIOD) && !recorder->snapshot.backlog)
+		TRY(entry_add_clock_pair(writer_spool(recorder->writer)));
 	return NULL;
 }
 
@@ -178,12 +135,13 @@ static bool is_out_of_time(const struct recorder *recorder)
 {
 	uint64_t duration = recorder->settings.duration;
 
-	return duration && capture_now() - recorder->started >= duration;
+	return duration && capture_now() - recorder->session.began >= duration;
 }
 
 struct error *watch(struct recorder *recorder)
 {
-	struct timers timers = { recorder->started, recorder->started, recorder->started };
+	struct timers timers = { recorder->session.began, recorder->session.began,
+				 recorder->session.began };
 	bool target_ended = false;
 
 	while (!recorder->tracer.child_ended && !target_ended && !recorder->signals.ending &&
@@ -200,8 +158,8 @@ struct error *watch(struct recorder *recorder)
 
 		uint64_t delivered = capture_now();
 
-		TRY(deliver(recorder));
-		if (snapshot_has_crash(&recorder->snapshot, &recorder->census, delivered))
+		TRY(session_poll(&recorder->session));
+		if (snapshot_has_crash(&recorder->snapshot, delivered))
 			break;
 		TRY(follow_filters(recorder));
 		tracer_resume(&recorder->tracer);

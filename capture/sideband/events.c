@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <fnmatch.h>
 
-#include "capture/topology/sysfs.h"
+#include "capture/advice.h"
 #include "common/file.h"
 #include "common/text.h"
 
@@ -28,7 +28,7 @@ struct maker {
 	struct sysfs_path tracefs; /* "" until it is needed */
 };
 
-static struct error *tracefs_find(const char *root, struct sysfs_path *tracefs)
+struct error *tracefs_find(const char *root, struct sysfs_path *tracefs)
 {
 	static const char *const places[] = { "sys/kernel/tracing", "sys/kernel/debug/tracing" };
 	bool refused = false;
@@ -52,7 +52,7 @@ static int group_size(const char *name)
 	return (int)strcspn(name, ":");
 }
 
-static struct sysfs_path tracepoint_folder(const char *tracefs, const char *name)
+struct sysfs_path tracepoint_folder(const char *tracefs, const char *name)
 {
 	return sysfs_path(tracefs, "events/%.*s/%s", group_size(name), name,
 			  name + group_size(name) + 1);
@@ -249,7 +249,7 @@ struct error *event_request_check(const struct event_request *request)
 	if (request->call_chains && !request->name_count)
 		return error_hint(error_usage("--call-graph adds a call chain to each event, and "
 					      "there is none"),
-				  "try: --events sched,syscalls,faults --call-graph fp");
+				  ADVICE_EVENTS);
 	return add_requested(NULL, request);
 }
 

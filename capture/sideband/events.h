@@ -1,8 +1,9 @@
 /* The perf events that are recorded beside the trace: the sideband's own, and those of --events. */
 #pragma once
 
-#include "capture/sideband/ring.h"
 #include "capture/packer.h"
+#include "capture/sideband/ring.h"
+#include "capture/topology/sysfs.h"
 
 struct side_event {
 	char *name; /* "dummy", "minor-faults", "sched:sched_switch" */
@@ -32,3 +33,8 @@ MUST_CHECK struct error *event_list_make(const char *root, const struct event_re
 					 struct event_list *list);
 
 void event_list_free(struct event_list *list);
+
+MUST_CHECK struct error *tracefs_find(const char *root, struct sysfs_path *tracefs);
+
+/* `name` is GROUP:NAME. */
+struct sysfs_path tracepoint_folder(const char *tracefs, const char *name);

@@ -1,5 +1,6 @@
 /* fork and exec, with a channel that holds the child, and tells why its exec failed. */
 #include "capture/target/launch.h"
+#include "capture/advice.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -86,7 +87,7 @@ static struct error *pin(const struct launch *launch, const struct cpu_list *cpu
 		return NULL;
 	return error_hint(
 		error_errno("cannot pin %s to CPUs %s", launch->name, cpu_list_format(cpus).text),
-		"this control group may not use them; leave it, or try --no-pin");
+		"this control group may not use them; leave it, or " ADVICE_NO_PIN);
 }
 
 static void say_go(const struct launch *launch)

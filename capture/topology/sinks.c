@@ -1,4 +1,5 @@
 /* Describes the sinks, finds each CPU's path to them, and chooses among them. */
+#include "capture/advice.h"
 #include "capture/topology/device_tree.h"
 #include "capture/topology/parts.h"
 #include "common/text.h"
@@ -136,7 +137,7 @@ static struct error *add_sinks_of(struct error *error, const struct topology *to
 {
 	array_for_each (sink, &topology->sinks)
 		if (sink->kind != SINK_TPIU && cpu_list_has(&sink->cpus, cpu))
-			error = error_hint(error, "CPU %d can use: --sink %s (%s)", cpu, sink->name,
+			error = error_hint(error, ADVICE_SINK, cpu, sink->name,
 					   sink_kind_name(sink->kind));
 	return error;
 }

@@ -82,7 +82,7 @@ static const struct component *unit_of(const struct topology *topology, int cpu)
 		struct sysfs_path link = sysfs_path(CS_ETM_PMU, "cpu%d", cpu);
 
 		return topology_component(topology,
-				      basename(sysfs_resolve(topology->root, link.text).text));
+					  basename(sysfs_resolve(topology->root, link.text).text));
 	}
 	array_for_each (component, &topology->components)
 		if (component->kind == COMPONENT_TRACE_UNIT &&

@@ -1,7 +1,7 @@
 /* Notices the calls of a named function, in whichever process, by a uprobe or by breakpoints. */
 #pragma once
 
-#include "capture/backlog/processes.h"
+#include "capture/session/processes.h"
 #include "capture/topology/sysfs.h"
 #include "capture/trigger/probes.h"
 #include "common/notes.h"

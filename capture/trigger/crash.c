@@ -4,7 +4,7 @@
 #include <signal.h>
 
 #include "capture/sideband/records.h"
-#include "capture/sideband/tracefs.h"
+#include "capture/sideband/events.h"
 #include "common/reader.h"
 
 #define TRACEPOINT "signal:signal_deliver"

@@ -109,7 +109,7 @@ static struct error *begin(struct recorder *recorder, struct notes *notes)
 /* Scripts can wait for this line: the trace is running. */
 static void say_running(const struct recorder *recorder, uint64_t duration)
 {
-	const struct plan *plan = recorder_plan_of(recorder);
+	const struct plan *plan = &recorder->session.plan;
 
 	fprintf(stderr, "cstrace: recording on CPU%s %s%s%s\n", plural(plan->cpus.count),
 		cpu_list_format(&plan->traced).text,
@@ -141,7 +141,7 @@ static int record(const struct record_settings *settings)
 	if (recorder)
 		error = error_first(error, recorder_finish(recorder, &summary));
 	report_notes(&notes);
-	if (error && !began && recorder && recorder_blames_machine(recorder))
+	if (error && !began && recorder && recorder->blames_machine)
 		error = doctor_explain(SYSTEM_ROOT, error);
 
 	int status = report_error(error);

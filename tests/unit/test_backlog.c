@@ -1,6 +1,6 @@
 /* What the flight recorder keeps of the sideband, and what it lets go. */
-#include "capture/backlog/processes.h"
 #include "capture/backlog/recent.h"
+#include "capture/session/processes.h"
 #include "tests/unit/unit.h"
 
 #define TRACED_CPU 3
@@ -63,7 +63,7 @@ static void fork_child(struct processes *processes, uint64_t time)
 
 static struct processes new_processes(void)
 {
-	struct processes processes = { .span = { 1, UNKNOWN_TIME } };
+	struct processes processes = { .keeps_past = true, .span = { 1, UNKNOWN_TIME } };
 
 	cpu_list_add(&processes.traced, TRACED_CPU);
 	return processes;

@@ -1,5 +1,5 @@
 /* Describing the machine and the plan. */
-#include "capture/record/preface.h"
+#include "capture/session/preface.h"
 
 #include <sys/utsname.h>
 

@@ -1,5 +1,5 @@
 /* Following forks, execs and mappings, so that each process's own records describe it in full. */
-#include "capture/backlog/processes.h"
+#include "capture/session/processes.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -58,8 +58,8 @@ static void retire(struct processes *processes, const struct known_process *proc
 		   struct kept_record *kept)
 {
 	kept->needed_until = last_traced(processes, process);
-	if (kept->needed_until >= processes->span.from && kept->record.time <= processes->span.to &&
-	    array_push(&processes->past, kept))
+	if (processes->keeps_past && kept->needed_until >= processes->span.from &&
+	    kept->record.time <= processes->span.to && array_push(&processes->past, kept))
 		processes->past_size += size_of(kept);
 	else
 		drop(processes, kept);
@@ -143,6 +143,22 @@ static struct error *find_process(struct processes *processes, int pid,
 	return NULL;
 }
 
+struct error *processes_add_target(struct processes *processes, int pid)
+{
+	struct known_process *process;
+
+	TRY(find_process(processes, pid, &process));
+	process->is_target = true;
+	return NULL;
+}
+
+bool processes_is_target(const struct processes *processes, int pid)
+{
+	const struct known_process *process = map_pointer(&processes->by_pid, pid);
+
+	return process && process->is_target;
+}
+
 static struct error *keep(void *taker, const struct record *record)
 {
 	struct processes *processes = taker;
@@ -216,7 +232,7 @@ static struct error *see_fork(struct processes *processes, const struct record *
 	const struct task_record *fork = RECORD_AS(task_record, record);
 	bool is_process = fork->pid != fork->parent_pid;
 
-	if (is_process)
+	if (is_process && fork->time)
 		end_process(processes, fork->pid);
 	TRY(keep(processes, record));
 
@@ -225,6 +241,8 @@ static struct error *see_fork(struct processes *processes, const struct record *
 	/* Those that were there before come with their own name and mappings. */
 	if (!parent || !fork->time)
 		return NULL;
+	if (is_process && parent->is_target && processes->follows_children)
+		TRY(processes_add_target(processes, fork->pid));
 
 	const struct record *name = name_record(parent, fork->parent_tid);
 
@@ -260,15 +278,32 @@ static struct error *see_who_runs(struct processes *processes, const struct reco
 	return NULL;
 }
 
+static bool is_worth_keeping(const struct processes *processes, const struct record *record)
+{
+	struct mapped_file file;
+
+	if (!describes_a_process(record) || RECORD_AS(comm_record, record)->pid <= 0)
+		return false;
+	if (processes->keeps_past)
+		return true;
+	return record->header->type == PERF_RECORD_MMAP2
+		       ? mapped_file_of(record, &file)
+		       : subject_of(record) == RECORD_AS(comm_record, record)->pid;
+}
+
 struct error *processes_see(struct processes *processes, const struct record *record)
 {
 	TRY(see_who_runs(processes, record));
-	if (!describes_a_process(record) || RECORD_AS(comm_record, record)->pid <= 0)
+	if (!is_worth_keeping(processes, record))
 		return NULL;
 	return record->header->type == PERF_RECORD_FORK ? see_fork(processes, record)
 							: keep(processes, record);
 }
 
+/*
+ * By asking, and not by EXIT records: those can be lost, and threads can outlive the first. Not at
+ * once, since its last records may still be in a ring.
+ */
 struct error *processes_sweep(struct processes *processes)
 {
 	AUTO_IDS struct id_list gone = { 0 };

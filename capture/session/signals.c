@@ -1,5 +1,5 @@
 /* Signals through a descriptor, so that no handler and no global state is needed. */
-#include "capture/record/signals.h"
+#include "capture/session/signals.h"
 
 #include <errno.h>
 #include <poll.h>

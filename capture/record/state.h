@@ -1,17 +1,27 @@
 /* The state of one recording, for the files that make up the recorder. */
 #pragma once
 
-#include "capture/code/census.h"
-#include "capture/code/copier.h"
 #include "capture/code/kernel.h"
-#include "capture/filter/filter.h"
-#include "capture/record/hotplug.h"
-#include "capture/record/recorder.h"
-#include "capture/record/signals.h"
+#include "capture/record/needed_files.h"
 #include "capture/record/snapshot.h"
 #include "capture/record/tally.h"
+#include "capture/session/signals.h"
 #include "capture/target/launch.h"
 #include "capture/writer/recording_files.h"
+
+/* What the pointers lead to must outlive the recorder. */
+struct record_settings {
+	const char *output;
+	char *const *command; /* ends with NULL; or NULL */
+	int pid;              /* of a running process to trace; or 0 */
+	struct trace_request trace;
+	struct event_request events;
+	const char *const *filters; /* trace.filter_count of them */
+	uint64_t duration;          /* or 0 */
+	uint64_t embed_limit;
+	bool pause_to_drain;
+	char *const *command_line; /* for the file's header */
+};
 
 struct recorder {
 	struct record_settings settings;
@@ -20,42 +30,31 @@ struct recorder {
 	size_t warnings_told, warnings_written;
 
 	struct topology *topology;
-	struct plan plan;
-	struct event_list events;
-	struct filters filters;
+	struct session session;
 
 	struct signals signals;
 	struct tracer tracer;
 	struct launch launch;
-	int target;             /* a process; or 0 */
-	struct id_list threads; /* of the target, when the events were opened */
-	bool released;          /* the command has been let run */
-
-	struct hotplug hotplug;
-	struct feed *feed;
-	struct backend *backend;
+	int target;    /* a process; or 0 */
+	bool released; /* the command has been let run */
 
 	struct recording_files files;
 	struct writer *writer;
-	struct copier *copier;
 	struct kernel_code kernel;
-	struct census census;
+	struct needed_files needed;
 	struct tally tally;
-	struct capture_output output; /* to the file, the census, the filters and the tally */
-	struct capture_output store;  /* the file; or for a snapshot, its backlog */
+	struct capture_output store; /* the file; or for a snapshot, its backlog */
 	struct snapshot snapshot;
-	bool missed_records; /* so /proc must be read again */
 	bool has_unflushed_trace, write_failed;
 
-	uint64_t started, written_until;
-	bool out_of_time, blames_machine;
+	uint64_t written_until;
+	bool out_of_time;
+	bool blames_machine; /* a step failed for the hardware or the kernel, not for a file or the
+				command */
 };
 
 /* Makes the file, and tells it of the machine and of the processes that exist. */
 MUST_CHECK struct error *output_open(struct recorder *recorder);
-
-/* Makes up for records that were missed, by reading /proc again. */
-MUST_CHECK struct error *output_rescan(struct recorder *recorder);
 
 /* Writes what a snapshot has kept, after the last of the trace has been delivered. */
 MUST_CHECK struct error *output_snapshot(struct recorder *recorder);
@@ -67,9 +66,6 @@ MUST_CHECK struct error *output_close(struct recorder *recorder);
 
 /* Passes new warnings on to the user. */
 MUST_CHECK struct error *tell_warnings(struct recorder *recorder);
-
-/* Starts the back end, unless every filter still waits for its code. */
-MUST_CHECK struct error *start_trace(struct recorder *recorder);
 
 /*
  * Where the trace does not name threads, only time tells them apart, and a short recording has too

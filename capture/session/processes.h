@@ -1,11 +1,11 @@
 /*
- * The records that describe processes: forks, names, mappings and exits. Each is kept for as long
- * as it is true, and after that only while the trace may still hold something that it explains.
+ * The table of processes: which are the target's, which have run on a traced CPU, and the records
+ * that describe each (forks, names, mappings and exits). A record is kept for as long as it is
+ * true. For a backlog it stays after that, while the trace may hold something that it explains.
  */
 #pragma once
 
-#include "capture/backlog/held_files.h"
-#include "capture/backlog/span.h"
+#include "capture/code/held_files.h"
 #include "common/cpu_list.h"
 
 struct kept_record {
@@ -33,15 +33,18 @@ static inline void kept_records_free(struct kept_records *records)
 struct known_process {
 	int pid;
 	uint64_t last_traced; /* or 0 */
-	bool has_ended;
+	bool has_ended, is_target;
+	bool is_needed;              /* the files that it maps go into the recording */
 	struct kept_records records; /* those that are true, oldest first */
 };
 
-/* Fill in the first three fields, and zero the rest. */
+/* Fill in the fields before the gap, and zero the rest. */
 struct processes {
 	struct cpu_list traced;
+	bool follows_children; /* those of a target are targets */
+	bool keeps_past;       /* else only what tells the files of each process is kept */
 	bool holds_files;
-	struct time_span span; /* that the trace may cover; the caller keeps it up to date */
+	struct time_span span; /* that the trace may cover; the backlog keeps it up to date */
 
 	struct map by_pid;
 	struct kept_records past;
@@ -52,6 +55,9 @@ struct processes {
 };
 
 bool describes_a_process(const struct record *record);
+
+MUST_CHECK struct error *processes_add_target(struct processes *processes, int pid);
+bool processes_is_target(const struct processes *processes, int pid);
 
 /* Takes records of every type, in the order of their times. */
 MUST_CHECK struct error *processes_see(struct processes *processes, const struct record *record);

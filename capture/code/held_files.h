@@ -10,12 +10,6 @@ struct held_file {
 	size_t users;
 };
 
-/* The same for each mapping of one file. */
-uint64_t mapped_file_key(const struct mapped_file *file);
-
-/* Opens the file of an MMAP2 record. -1 if it has none, or no way leads there any more. */
-int open_file_of(const struct record *record);
-
 /* `files` is by key. NULL if the record has no file, or it cannot be held. */
 struct held_file *held_file_take(struct map *files, const struct record *record);
 

@@ -1,5 +1,5 @@
 /* Watching sysfs, which disturbs no traced CPU. */
-#include "capture/record/hotplug.h"
+#include "capture/session/hotplug.h"
 
 #include <errno.h>
 #include <fcntl.h>

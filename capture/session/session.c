@@ -1,0 +1,243 @@
+/* The order in which a capture's parts are opened, started, stopped and closed. */
+#include "capture/session/session.h"
+
+#include "capture/failure.h"
+
+#define LOOK_PERIOD (10 * NS_PER_MS)
+#define SWEEP_PERIOD (250 * NS_PER_MS)
+
+struct error *session_plan(struct session *session, const struct topology *topology,
+			   const struct trace_request *request)
+{
+	TRY(plan_make(topology, request, rights_probe(), &session->plan));
+	session->processes.traced = session->plan.traced;
+	session->processes.follows_children = request->scope != SCOPE_THREAD;
+	return NULL;
+}
+
+struct error *session_add_sideband(struct session *session, struct event_request request)
+{
+	request.privileged = session->plan.rights.whole_cpus;
+	return event_list_make(session->plan.topology->root, &request, &session->events);
+}
+
+static struct error *list_threads(struct session *session)
+{
+	enum trace_scope scope = session->plan.request.scope;
+
+	if (scope == SCOPE_CPUS)
+		return NULL;
+	if (scope == SCOPE_PROCESS && !session->setup.target_is_new)
+		return proc_list_family_threads(session->setup.target, &session->threads);
+	TRY_ALLOC(array_push(&session->threads, session->setup.target));
+	return NULL;
+}
+
+static struct error *open_sideband(struct session *session)
+{
+	const struct plan *plan = &session->plan;
+	struct feed_setup feed = { .events = &session->events,
+				   .online = plan->topology->online,
+				   .traced = plan->traced,
+				   .whole_cpus = plan->rights.whole_cpus,
+				   .threads = &session->threads,
+				   .inherit = plan->request.scope == SCOPE_PROCESS };
+
+	array_for_each (cpu, &plan->topology->cpus)
+		cpu_list_add(&feed.present, cpu->number);
+	TRY(hotplug_open(plan, &session->hotplug));
+	return feed_open(&feed, &session->feed);
+}
+
+struct error *session_open(struct session *session, const struct session_setup *setup)
+{
+	session->setup = *setup;
+	TRY(list_threads(session));
+	if (session->events.count)
+		TRY(open_sideband(session));
+	return backend_open(&(struct backend_setup){ &session->plan, setup->holder,
+						     &session->threads, setup->notes },
+			    &session->backend);
+}
+
+static struct error *take_record(void *taker, const struct record *record)
+{
+	struct session *session = taker;
+
+	TRY(processes_see(&session->processes, record));
+	session->missed_records |= record->header->type == PERF_RECORD_LOST;
+	return session->output.record(session->output.taker, record);
+}
+
+static struct error *take_loss(void *taker, const struct trace_loss *loss)
+{
+	const struct capture_output *output = &((struct session *)taker)->output;
+
+	return output->loss(output->taker, loss);
+}
+
+static struct proc_scan scan_at(const struct session *session, uint64_t time)
+{
+	return (struct proc_scan){ .output = &session->input,
+				   .time = time,
+				   .data_mappings = session->events.items->attr.mmap_data };
+}
+
+/* Enters the target in the table, with the descendants that it has if `family`. */
+static struct error *find_targets(struct session *session, bool family, struct id_list *pids)
+{
+	if (family && session->plan.request.scope == SCOPE_PROCESS)
+		TRY(proc_list_family(session->setup.target, pids));
+	else if (session->setup.target)
+		TRY_ALLOC(array_push(pids, session->setup.target));
+	array_for_each (pid, pids)
+		TRY(processes_add_target(&session->processes, *pid));
+	return NULL;
+}
+
+struct error *session_connect(struct session *session, struct capture_output output)
+{
+	AUTO_IDS struct id_list targets = { 0 };
+
+	session->output = output;
+	session->input = (struct capture_output){ .record = take_record,
+						  .loss = take_loss,
+						  .taker = session };
+	if (!session->feed)
+		return NULL;
+
+	struct proc_scan scan = scan_at(session, 0);
+
+	/* In this order, no mapping falls between the two. */
+	TRY(feed_start(session->feed));
+	TRY(find_targets(session, !session->setup.target_is_new, &targets));
+	scan.skipped = session->setup.target_at_exec ? session->setup.target : 0;
+	TRY(proc_scan_all(&scan));
+	scan.time = capture_now();
+	return scan.skipped ? proc_scan_process(&scan, scan.skipped, true) : NULL;
+}
+
+/* Makes up for records that were missed. */
+static struct error *scan_again(struct session *session)
+{
+	struct proc_scan scan = scan_at(session, capture_now());
+	AUTO_IDS struct id_list targets = { 0 };
+
+	session->missed_records = false;
+	if (session->plan.request.scope == SCOPE_CPUS)
+		return proc_scan_all(&scan);
+	TRY(find_targets(session, true, &targets));
+	array_for_each (pid, &targets)
+		TRY(proc_scan_process(&scan, *pid, false));
+	return NULL;
+}
+
+/* Every start of the trace passes here, also that of a drain. */
+static struct error *turn_on(struct session *session)
+{
+	return backend_start(session->backend);
+}
+
+/* And every stop here. */
+static struct error *turn_off(struct session *session)
+{
+	return backend_stop(session->backend);
+}
+
+struct error *session_start(struct session *session)
+{
+	struct filters *filters = &session->filters;
+	size_t placed = 1;
+
+	if (filters->count && (filters->changed || !session->began))
+		TRY(filters_apply(filters, session->backend, &placed));
+	filters->changed = false;
+
+	struct error *error = placed ? turn_on(session) : NULL;
+
+	if (error)
+		return error_first(error, backend_stop(session->backend));
+	if (!session->began)
+		session->began = capture_now();
+	return NULL;
+}
+
+struct error *session_stop(struct session *session)
+{
+	struct error *error = session_is_tracing(session) ? turn_off(session) : NULL;
+
+	session->stopped = capture_now();
+	return error;
+}
+
+bool session_is_tracing(const struct session *session)
+{
+	return session->backend && backend_is_running(session->backend);
+}
+
+struct error *session_read_sideband(struct session *session)
+{
+	return session->feed ? feed_read(session->feed, &session->input) : NULL;
+}
+
+struct error *session_poll(struct session *session)
+{
+	TRY(session_read_sideband(session));
+	return backend_deliver(session->backend, &session->output);
+}
+
+/* The output is given nothing until the trace runs again, so that little is missed. */
+struct error *session_drain(struct session *session)
+{
+	struct trace_loss loss = { capture_now(), 0, UNKNOWN_ID, TRAILER_LOSS_DRAIN };
+	/* What one sink gave is worth having also if another has failed. */
+	struct error *stopping = session_stop(session), *starting = session_start(session);
+
+	if (starting)
+		return error_first(starting, stopping);
+	loss.end = capture_now();
+	return error_first(stopping, take_loss(session, &loss) ?: session_poll(session));
+}
+
+bool is_due(uint64_t *last, uint64_t period)
+{
+	uint64_t now = capture_now();
+
+	if (now - *last < period)
+		return false;
+	*last = now;
+	return true;
+}
+
+struct error *session_tend(struct session *session, bool *cpu_returned)
+{
+	if (is_due(&session->last_look, LOOK_PERIOD))
+		TRY(hotplug_follow(&session->hotplug, session->feed, session->backend,
+				   &session->input, cpu_returned));
+	session->missed_records |= *cpu_returned;
+	if (session->missed_records && is_due(&session->last_scan, session->setup.scan_period))
+		TRY(scan_again(session));
+	return is_due(&session->last_sweep, SWEEP_PERIOD) ? processes_sweep(&session->processes)
+							  : NULL;
+}
+
+struct error *session_end(struct session *session)
+{
+	TRY(session_stop(session));
+	return session->feed ? feed_stop(session->feed) : NULL;
+}
+
+struct error *session_close(struct session *session)
+{
+	struct error *error = backend_close(session->backend);
+
+	feed_close(session->feed);
+	hotplug_close(&session->hotplug);
+	processes_free(&session->processes);
+	id_list_free(&session->threads);
+	filters_free(&session->filters);
+	event_list_free(&session->events);
+	plan_free(&session->plan);
+	*session = (struct session){ 0 };
+	return error;
+}
