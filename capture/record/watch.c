@@ -44,7 +44,7 @@ static struct error *drain_running(struct recorder *recorder)
 static struct error *drain_paused(struct recorder *recorder)
 {
 	struct spool *spool = writer_spool(recorder->writer);
-	uint64_t paused = capture_now();
+	struct time_span pause = { .from = capture_now() };
 
 	TRY(tracer_pause(&recorder->tracer));
 
@@ -57,7 +57,8 @@ static struct error *drain_paused(struct recorder *recorder)
 	loss.end = capture_now();
 	tracer_resume(&recorder->tracer);
 	recorder->tally.pauses++;
-	TRY(entry_add_span(spool, TRAILER_PAUSE, paused, capture_now()));
+	pause.to = capture_now();
+	TRY(session_add_entry(&recorder->session, TRAILER_PAUSE, pause.to, &pause, sizeof pause));
 	/* Other processes ran on. That counts as a loss only where they were asked for. */
 	if (recorder->session.plan.request.scope == SCOPE_CPUS)
 		tally_loss(&recorder->tally, &loss);

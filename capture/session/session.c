@@ -186,6 +186,18 @@ struct error *session_poll(struct session *session)
 	return backend_deliver(session->backend, &session->output);
 }
 
+struct error *session_add_entry(struct session *session, enum trailer_tag tag, uint64_t time,
+				const void *fields, size_t size)
+{
+	AUTO_PACKER struct packer out = { 0 };
+
+	record_begin(&out, RECORD_TRAILER_ENTRY, 0);
+	pack_u32(&out, tag);
+	pack_u32(&out, size);
+	pack_bytes(&out, fields, size);
+	return record_send(&out, UNKNOWN_ID, UNKNOWN_ID, time, &session->output);
+}
+
 /* The output is given nothing until the trace runs again, so that little is missed. */
 struct error *session_drain(struct session *session)
 {

@@ -63,6 +63,11 @@ MUST_CHECK struct error *session_read_sideband(struct session *session);
 /* Sends that, and the trace that is in memory. */
 MUST_CHECK struct error *session_poll(struct session *session);
 
+/* Sends an entry for the trailer, of less than 64 KiB. A backlog keeps it if `time` is in its span.
+ */
+MUST_CHECK struct error *session_add_entry(struct session *session, enum trailer_tag tag,
+					   uint64_t time, const void *fields, size_t size);
+
 /* A stop, a start and a poll. The time between the first two is sent as a loss. */
 MUST_CHECK struct error *session_drain(struct session *session);
 

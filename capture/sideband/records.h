@@ -64,6 +64,15 @@ struct aux_record {
 	uint64_t offset, size, flags;
 };
 
+/* Never in a file: a trailer entry on its way there, which a backlog keeps by its time. */
+#define RECORD_TRAILER_ENTRY 0x10000
+
+struct entry_record {
+	struct perf_event_header header;
+	uint32_t tag, size;
+	uint8_t fields[];
+};
+
 /* The whole record, as one of the structures above. */
 #define RECORD_AS(layout, record) ((const struct layout *)(record)->header)
 

@@ -135,6 +135,11 @@ static struct error *flush_if_large(struct writer *writer)
 
 struct error *writer_add_record(struct writer *writer, const struct record *record)
 {
+	const struct entry_record *entry = RECORD_AS(entry_record, record);
+
+	if (record->header->type == RECORD_TRAILER_ENTRY)
+		return spool_add(&writer->spool, entry->tag,
+				 &(struct packer){ (uint8_t *)entry->fields, .size = entry->size });
 	pack_bytes(&writer->pending, record->header, record->header->size);
 	writer->round_has_records = true;
 	return flush_if_large(writer);
