@@ -22,7 +22,7 @@ static inline uint64_t capture_now(void)
 	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
 }
 
-struct time_span {
+struct trace_span {
 	uint64_t from, to; /* `to` is UNKNOWN_TIME while it goes on */
 };
 

@@ -174,7 +174,7 @@ struct error *backlog_begin(struct backlog *backlog)
 		sink->filling_since = now;
 	}
 	backlog->losses.count = 0;
-	backlog->processes->span = (struct time_span){ now, UNKNOWN_TIME };
+	backlog->processes->span = (struct trace_span){ now, UNKNOWN_TIME };
 	return recent_clear(&backlog->recent);
 }
 
@@ -250,9 +250,9 @@ uint64_t backlog_period(const struct backlog *backlog)
 	return period;
 }
 
-struct time_span backlog_span(const struct backlog *backlog, uint64_t to)
+struct trace_span backlog_span(const struct backlog *backlog, uint64_t to)
 {
-	struct time_span span = { to, to };
+	struct trace_span span = { to, to };
 
 	array_for_each (sink, &backlog->sinks)
 		span.from = MIN(span.from,
@@ -260,7 +260,7 @@ struct time_span backlog_span(const struct backlog *backlog, uint64_t to)
 	return span;
 }
 
-static struct error *warn_of_forgotten(const struct backlog *backlog, struct time_span span,
+static struct error *warn_of_forgotten(const struct backlog *backlog, struct trace_span span,
 				       struct notes *warnings)
 {
 	uint64_t whole_from = MAX(backlog->forgotten_until, backlog->recent.dropped_until);
@@ -276,7 +276,7 @@ static struct error *warn_of_forgotten(const struct backlog *backlog, struct tim
 							      : "switches, events and times");
 }
 
-struct error *backlog_replay(const struct backlog *backlog, struct time_span span,
+struct error *backlog_replay(const struct backlog *backlog, struct trace_span span,
 			     const struct capture_output *output, struct notes *warnings)
 {
 	TRY(processes_replay(backlog->processes, span, output));

@@ -35,10 +35,10 @@ void backlog_tend(struct backlog *backlog);
 uint64_t backlog_period(const struct backlog *backlog);
 
 /* The time that the chunks which have been read may cover, if the last stop was at `to`. */
-struct time_span backlog_span(const struct backlog *backlog, uint64_t to);
+struct trace_span backlog_span(const struct backlog *backlog, uint64_t to);
 
 /* Sends the records, chunks and losses of the span, and warns if its sideband is not all there. */
-MUST_CHECK struct error *backlog_replay(const struct backlog *backlog, struct time_span span,
+MUST_CHECK struct error *backlog_replay(const struct backlog *backlog, struct trace_span span,
 					const struct capture_output *output,
 					struct notes *warnings);
 

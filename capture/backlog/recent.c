@@ -60,7 +60,7 @@ static struct error *drop_older(struct recent *recent)
 	return NULL;
 }
 
-struct error *recent_add(struct recent *recent, const struct record *record, struct time_span span)
+struct error *recent_add(struct recent *recent, const struct record *record, struct trace_span span)
 {
 	size_t size = recent->newer.size + record->header->size;
 
@@ -98,7 +98,7 @@ static struct error *send_by_cpu(const struct records_by_cpu *records,
 	return NULL;
 }
 
-static struct error *send_half(const struct packer *half, struct time_span span,
+static struct error *send_half(const struct packer *half, struct trace_span span,
 			       const struct capture_output *output)
 {
 	struct record record;
@@ -109,7 +109,7 @@ static struct error *send_half(const struct packer *half, struct time_span span,
 	return NULL;
 }
 
-struct error *recent_replay(const struct recent *recent, struct time_span span,
+struct error *recent_replay(const struct recent *recent, struct trace_span span,
 			    const struct capture_output *output)
 {
 	CLEANUP(records_by_cpu_free) struct records_by_cpu running = { 0 };

@@ -29,12 +29,12 @@ struct recent {
 
 /* After the span's end, it only notes who runs. */
 MUST_CHECK struct error *recent_add(struct recent *recent, const struct record *record,
-				    struct time_span span);
+				    struct trace_span span);
 
 /* Drops every record, but still knows who runs. */
 MUST_CHECK struct error *recent_clear(struct recent *recent);
 
-MUST_CHECK struct error *recent_replay(const struct recent *recent, struct time_span span,
+MUST_CHECK struct error *recent_replay(const struct recent *recent, struct trace_span span,
 				       const struct capture_output *output);
 
 void recent_free(struct recent *recent);

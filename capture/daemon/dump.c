@@ -17,7 +17,7 @@
 
 struct dump {
 	const struct dump_setup *setup;
-	struct time_span span;
+	struct trace_span span;
 	struct writer *writer;
 	struct copier *copier;
 	struct kernel_code kernel;

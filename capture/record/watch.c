@@ -44,7 +44,7 @@ static struct error *drain_running(struct recorder *recorder)
 static struct error *drain_paused(struct recorder *recorder)
 {
 	struct spool *spool = writer_spool(recorder->writer);
-	struct time_span pause = { .from = capture_now() };
+	struct trace_span pause = { .from = capture_now() };
 
 	TRY(tracer_pause(&recorder->tracer));
 

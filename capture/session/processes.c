@@ -341,7 +341,7 @@ static int compare_arrivals(const void *left, const void *right)
 		       (*(struct kept_record *const *)right)->order);
 }
 
-struct error *processes_list(const struct processes *processes, struct time_span span,
+struct error *processes_list(const struct processes *processes, struct trace_span span,
 			     struct kept_records *list)
 {
 	map_for_each (entry, &processes->by_pid) {
@@ -360,7 +360,7 @@ struct error *processes_list(const struct processes *processes, struct time_span
 	return NULL;
 }
 
-struct error *processes_replay(const struct processes *processes, struct time_span span,
+struct error *processes_replay(const struct processes *processes, struct trace_span span,
 			       const struct capture_output *output)
 {
 	AUTO_KEPT_RECORDS struct kept_records list = { 0 };

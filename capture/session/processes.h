@@ -44,7 +44,7 @@ struct processes {
 	bool follows_children; /* those of a target are targets */
 	bool keeps_past;       /* else only what tells the files of each process is kept */
 	bool holds_files;
-	struct time_span span; /* that the trace may cover; the backlog keeps it up to date */
+	struct trace_span span; /* that the trace may cover; the backlog keeps it up to date */
 
 	struct map by_pid;
 	struct kept_records past;
@@ -69,11 +69,11 @@ MUST_CHECK struct error *processes_sweep(struct processes *processes);
 void processes_forget(struct processes *processes, uint64_t time);
 
 /* Appends what explains the span, oldest first: every name, and the mappings of those who ran. */
-MUST_CHECK struct error *processes_list(const struct processes *processes, struct time_span span,
+MUST_CHECK struct error *processes_list(const struct processes *processes, struct trace_span span,
 					struct kept_records *list);
 
 /* Sends them. Those from before the span are told as having always been there. */
-MUST_CHECK struct error *processes_replay(const struct processes *processes, struct time_span span,
+MUST_CHECK struct error *processes_replay(const struct processes *processes, struct trace_span span,
 					  const struct capture_output *output);
 
 void processes_free(struct processes *processes);

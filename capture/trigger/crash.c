@@ -3,8 +3,8 @@
 
 #include <signal.h>
 
-#include "capture/sideband/records.h"
 #include "capture/sideband/events.h"
+#include "capture/sideband/records.h"
 #include "common/reader.h"
 
 #define TRACEPOINT "signal:signal_deliver"

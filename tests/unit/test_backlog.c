@@ -69,7 +69,7 @@ static struct processes new_processes(void)
 	return processes;
 }
 
-static void assert_mappings(const struct processes *processes, struct time_span span,
+static void assert_mappings(const struct processes *processes, struct trace_span span,
 			    const char *expected)
 {
 	struct collected collected = { 0 };
@@ -86,8 +86,8 @@ TEST(a_child_keeps_its_parents_mappings_when_the_parent_is_out_of_the_trace)
 	map(&processes, PARENT, 10, 0, "a");
 	fork_child(&processes, 20);
 	map(&processes, CHILD, 40, 1, "b");
-	assert_mappings(&processes, (struct time_span){ 30, 50 }, "101:a@0 101:b@40 ");
-	assert_mappings(&processes, (struct time_span){ 5, 50 }, "100:a@10 101:a@20 101:b@40 ");
+	assert_mappings(&processes, (struct trace_span){ 30, 50 }, "101:a@0 101:b@40 ");
+	assert_mappings(&processes, (struct trace_span){ 5, 50 }, "100:a@10 101:a@20 101:b@40 ");
 	processes_free(&processes);
 }
 
@@ -98,8 +98,8 @@ TEST(a_replaced_mapping_stays_only_while_the_trace_reaches_back_to_it)
 	map(&processes, PARENT, 10, 0, "old");
 	map(&processes, PARENT, 20, 0, "new");
 	map(&processes, PARENT, 40, 1, "other");
-	assert_mappings(&processes, (struct time_span){ 15, 30 }, "100:old@0 100:new@20 ");
-	assert_mappings(&processes, (struct time_span){ 25, 30 }, "100:new@0 ");
+	assert_mappings(&processes, (struct trace_span){ 15, 30 }, "100:old@0 100:new@20 ");
+	assert_mappings(&processes, (struct trace_span){ 25, 30 }, "100:new@0 ");
 	assert_int_not_equal(processes.past_size, 0);
 	processes_forget(&processes, 25);
 	assert_int_equal(processes.past_size, 0);
@@ -114,7 +114,7 @@ TEST(the_newest_switches_are_kept_within_the_limit_with_who_ran_before_them)
 		BUSY_CPU = 4
 	};
 	struct recent recent = { .limit = LIMIT };
-	struct time_span span = { 0, UNKNOWN_TIME };
+	struct trace_span span = { 0, UNKNOWN_TIME };
 	struct collected collected = { 0 };
 
 	for (uint64_t time = 1; time <= COUNT; time++) {
