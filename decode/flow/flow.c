@@ -3,6 +3,7 @@
 
 #include <sched.h>
 
+#include "common/advice.h"
 #include "decode/flow/caveats.h"
 #include "decode/flow/engine/binder.h"
 #include "decode/flow/gaps.h"
@@ -60,7 +61,7 @@ static struct error *start(struct flow *flow)
 	if ((filter->start_time || filter->end_time) && !decoding_has_times(decoding))
 		return error_hint(
 			error_new("cannot select by time: %s", decoding->clock.description),
-			"leave out --time");
+			ADVICE_NO_TIME_FILTER);
 	TRY(blocks_init(&decoding->blocks));
 	TRY_ALLOC(flow->sources = calloc(recording->sources.count, sizeof *flow->sources));
 	TRY(sideband_gaps_find(recording, &flow->sideband_gaps));

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "common/advice.h"
 #include "common/frames.h"
 #include "common/text.h"
 #include "decode/flow/engine/opencsd_tree.h"
@@ -98,10 +99,10 @@ static const char *contradiction(enum trace_error trace_error)
 static struct error *word_contradiction(struct wording wording, enum trace_error trace_error,
 					const struct image *image)
 {
-	const char *fix = "pass the binary that really ran, with --image or --symfs";
+	const char *fix = ADVICE_RIGHT_BINARY;
 
 	if (image && image->is_kernel)
-		fix = "the kernel patches its own text; record with --kernel, which stores it";
+		fix = ADVICE_PATCHED_KERNEL;
 	else if (image && image->verified && wording.table->recording->kind == INPUT_PERF_DATA)
 		fix = "the code was changed in memory, or the trace is corrupt";
 	return word(wording, GAP_WRONG_IMAGE, fix, "the trace contradicts %s: %s",
@@ -119,18 +120,16 @@ struct error *gap_of_trace_error(struct gap_table *table, enum trace_error trace
 	switch (trace_error) {
 	case TRACE_ERROR_WRAPPED:
 		if (table->recording->is_snapshot_mode)
-			return word(once, GAP_WRAPPED, "for more history, raise --buffer-size",
+			return word(once, GAP_WRAPPED, ADVICE_MORE_HISTORY,
 				    "only the last moments were kept");
-		return word(once, GAP_WRAPPED,
-			    "record with a larger --buffer-size, or with --pause-to-drain",
+		return word(once, GAP_WRAPPED, ADVICE_LARGER_BUFFER_OR_PAUSE,
 			    "the sink overwrote older trace");
 	case TRACE_ERROR_TRUNCATED:
-		return word(once, GAP_LOST, "record with a larger --buffer-size",
+		return word(once, GAP_LOST, ADVICE_LARGER_BUFFER,
 			    "the kernel had no room for the end of a chunk");
 	case TRACE_ERROR_OVERFLOW:
-		return word(by_source, GAP_OVERFLOW,
-			    "trace less: fewer CPUs, a --filter, no cycle counts",
-			    "the FIFO of %s overflowed", from->name);
+		return word(by_source, GAP_OVERFLOW, ADVICE_TRACE_LESS, "the FIFO of %s overflowed",
+			    from->name);
 	case TRACE_ERROR_DISCARDED:
 		return word(by_source, GAP_LOST, NULL, "%s discarded trace as it stopped",
 			    from->name);
@@ -173,12 +172,12 @@ struct error *gap_of_no_code(struct gap_table *table, const struct mapping *mapp
 		return word(wording, image->state == IMAGE_WRONG ? GAP_WRONG_IMAGE : GAP_NO_IMAGE,
 			    image->fix, "%s", image->problem);
 	if (image)
-		return word(wording, GAP_NO_IMAGE, "pass the whole file with --image",
+		return word(wording, GAP_NO_IMAGE, ADVICE_WHOLE_FILE,
 			    "%s has no code at some traced addresses", image->name);
 	if (in_kernel)
-		return word(wording, GAP_NO_IMAGE, "pass --vmlinux, or record with --kernel",
+		return word(wording, GAP_NO_IMAGE, ADVICE_KERNEL_CODE,
 			    "no code for some of the kernel's addresses");
-	return word(wording, GAP_NO_IMAGE, "pass the code with --image FILE@ADDRESS",
+	return word(wording, GAP_NO_IMAGE, ADVICE_PLACE_CODE,
 		    has_thread ? "no code is known at some traced addresses"
 			       : "an unknown process ran at addresses whose code nothing tells");
 }
@@ -191,14 +190,11 @@ struct error *gap_of_loss(struct gap_table *table, const struct loss *loss, stru
 
 	switch (loss->cause) {
 	case LOSS_DRAIN:
-		return word(wording, GAP_LOST,
-			    "record with --pause-to-drain, or a larger --buffer-size",
+		return word(wording, GAP_LOST, ADVICE_PAUSE_OR_LARGER_BUFFER,
 			    "threads ran while the sink was being drained");
 	case LOSS_SINK_BUSY:
-		return word(
-			wording, GAP_LOST,
-			"stop the other user of the sink (cstrace doctor names it), or raise --buffer-size",
-			"trace was lost because the sink was busy or the buffer full");
+		return word(wording, GAP_LOST, ADVICE_FREE_THE_SINK,
+			    "trace was lost because the sink was busy or the buffer full");
 	case LOSS_HOTPLUG:
 		return word(wording, GAP_LOST, "keep CPUs online while recording",
 			    "a CPU ran before its tracing was restarted");
@@ -225,12 +221,12 @@ struct error *gap_of_untraced_run(struct gap_table *table, const struct run *run
 			    run->thread->tid);
 	array_for_each (cpu, &table->recording->cpus)
 		if (cpu->cpu == run->cpu && cpu->traceable)
-			return word(wording, GAP_UNTRACEABLE_CPU, "add it to --cpus",
+			return word(wording, GAP_UNTRACEABLE_CPU, ADVICE_TRACE_THE_CPU,
 				    "tid %d ran on CPU %d, which was not traced", run->thread->tid,
 				    run->cpu);
 	return word(wording, GAP_UNTRACEABLE_CPU,
 		    run->thread->is_target && table->recording->hides_others
-			    ? "record without --no-pin, or pin it with taskset"
+			    ? ADVICE_PIN
 			    : "pin it to the traced CPUs with taskset",
 		    "tid %d ran on CPU %d, which has no trace", run->thread->tid, run->cpu);
 }
@@ -243,7 +239,7 @@ struct error *gap_of_stray(struct gap_table *table, const struct stray *stray, s
 		return word(wording, GAP_DAMAGED, "check the framing, and that the dump is whole",
 			    "bytes that are in no whole frame");
 	if (stray->trace_id == STRAY_NO_ID)
-		return word(wording, GAP_WRAPPED, "record with a larger --buffer-size",
+		return word(wording, GAP_WRAPPED, ADVICE_LARGER_BUFFER,
 			    "the sink overwrote older trace, and nothing tells whose the rest is");
 	if (stray->trace_id == STRAY_MANY_IDS)
 		return word(

@@ -1,6 +1,7 @@
 /* A bare copy of a sink's buffer. It describes nothing, so all is detected, given or assumed. */
 #include <strings.h>
 
+#include "common/advice.h"
 #include "common/file.h"
 #include "common/units.h"
 #include "decode/input/framing.h"
@@ -26,8 +27,7 @@ static struct error *refuse_other_formats(const struct input_file *file)
 		size_t offset;
 		const char *magic, *what, *fix;
 	} formats[] = {
-		{ 0, "\177ELF", "an ELF file",
-		  "name the recording, and pass this file with --image" },
+		{ 0, "\177ELF", "an ELF file", ADVICE_FILE_IS_CODE },
 		{ 0, "\x1f\x8b\x08", "compressed with gzip", "zcat FILE | cstrace report -" },
 		{ 0, "\x28\xb5\x2f\xfd", "compressed with zstd",
 		  "zstdcat FILE | cstrace report -" },
@@ -58,8 +58,9 @@ static struct error *set_register(struct source *source, const char *text)
 	char *equals = strchr(name, '=');
 
 	if (!equals)
-		return error_usage(
-			"--register takes NAME=VALUE, such as TRCIDR0=0x28000ea1, not '%s'", text);
+		return error_usage(FLAG_REGISTER
+				   " takes NAME=VALUE, such as TRCIDR0=0x28000ea1, not '%s'",
+				   text);
 	*equals = '\0';
 	if (!source_has_register(source, name))
 		return error_hint(error_usage("decoding %s uses no register called %s",
@@ -76,7 +77,8 @@ static struct error *describe_unit(struct recording *recording, const struct inp
 	enum protocol protocol = PROTOCOL_ETM4;
 
 	if (options->protocol && !protocol_from_name(options->protocol, &protocol))
-		return error_usage("--protocol takes etm4, ete, etm3, ptm, stm or itm, not '%s'",
+		return error_usage(FLAG_PROTOCOL
+				   " takes etm4, ete, etm3, ptm, stm or itm, not '%s'",
 				   options->protocol);
 	*source = typical_source(protocol);
 	for (size_t i = 0; i < options->register_count; i++)
@@ -91,7 +93,7 @@ static struct error *describe_unit(struct recording *recording, const struct inp
 	return notes_add(&recording->notes,
 			 "assuming the registers of the %s %s; for another unit, pass %s--register",
 			 typical_unit_name(protocol), protocol_name(protocol),
-			 options->protocol ? "" : "--protocol or ");
+			 options->protocol ? "" : FLAG_PROTOCOL " or ");
 }
 
 /* Memory that the sink never reached is zero, which would read as more of the last stream. */
@@ -131,7 +133,8 @@ static struct error *choose_framing(const char *name, enum protocol protocol, st
 			return NULL;
 	}
 	if (name)
-		return error_usage("--framing takes memory, tpiu, dstream or none, not '%s'", name);
+		return error_usage(FLAG_FRAMING " takes memory, tpiu, dstream or none, not '%s'",
+				   name);
 	TRY(framing_detect(chunk, protocol, &found));
 	if (found)
 		return NULL;
@@ -139,7 +142,7 @@ static struct error *choose_framing(const char *name, enum protocol protocol, st
 		error_new(
 			"%s is neither a perf.data file nor a dump of %s trace: it has no synchronisation packet",
 			chunk->file, protocol_name(protocol)),
-		"for a dump of another protocol, try: --protocol etm3|ptm|stm|itm");
+		ADVICE_OTHER_PROTOCOL);
 }
 
 static struct error *add_stream(struct recording *recording, struct source source)
@@ -149,8 +152,7 @@ static struct error *add_stream(struct recording *recording, struct source sourc
 	TRY(recording_add_source(recording, &source));
 	return notes_add(&recording->notes, "%s is a bare dump: %s%s", recording->path,
 			 framings[FRAMING_NONE].description,
-			 source.protocol == PROTOCOL_ETM4 ? "; from a TRBE, it needs --protocol ete"
-							  : "");
+			 source.protocol == PROTOCOL_ETM4 ? "; " ADVICE_TRBE_PROTOCOL : "");
 }
 
 static struct error *add_framed_sources(struct recording *recording, const struct chunk *chunk,
@@ -170,7 +172,7 @@ static struct error *add_framed_sources(struct recording *recording, const struc
 	if (!recording->sources.count)
 		return error_hint(error_new("%s has no trace ID when read as %s", chunk->file,
 					    framings[chunk->framing].description),
-				  "try: leave out --framing, to have it detected");
+				  ADVICE_DETECT_FRAMING);
 	TRY(notes_add(&recording->notes, "%s is a bare dump: %s, with the trace ID%s %s",
 		      chunk->file, framings[chunk->framing].description,
 		      plural(recording->sources.count), ids));

@@ -3,6 +3,7 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+#include "common/advice.h"
 #include "common/file.h"
 #include "common/perf_format.h"
 #include "decode/input/readers.h"
@@ -12,13 +13,14 @@ static struct error *check_options(const struct recording *recording,
 				   const struct input_options *options)
 {
 	if (options->buffer && recording->kind != INPUT_SNAPSHOT)
-		return error_usage("--buffer chooses a buffer of a snapshot folder, and %s is none",
+		return error_usage(FLAG_BUFFER
+				   " chooses a buffer of a snapshot folder, and %s is none",
 				   recording->path);
 	if ((options->protocol || options->framing || options->register_count) &&
 	    recording->kind != INPUT_DUMP)
-		return error_usage(
-			"--protocol, --framing and --register describe a bare dump, and %s describes itself",
-			recording->path);
+		return error_usage(FLAG_PROTOCOL ", " FLAG_FRAMING " and " FLAG_REGISTER
+						 " describe a bare dump, and %s describes itself",
+				   recording->path);
 	return NULL;
 }
 

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "common/advice.h"
 #include "decode/image/files/paths.h"
 #include "decode/image/state.h"
 
@@ -201,14 +202,14 @@ static const char *fix_for(const struct finder *finder)
 	const struct image_key *key = &finder->image->key;
 
 	if (key->origin == ORIGIN_KERNEL)
-		return "pass its --vmlinux, or record with cstrace record --kernel";
+		return ADVICE_FIND_KERNEL;
 	if (key->name[0] == '[' && key->origin == ORIGIN_FILE && !key->build_id.size)
-		return "the kernel provides it; pass a copy with --image FILE@ADDRESS";
+		return ADVICE_COPY_OF_VDSO;
 	if (finder->is_other_build)
-		return "pass --symfs or --image with the build that ran";
+		return ADVICE_FIND_BUILD;
 	if (finder->code->search.symfs)
-		return "copy it under the --symfs folder, or pass --image";
-	return "pass --symfs or --image";
+		return ADVICE_COPY_TO_SYMFS;
+	return ADVICE_FIND_FILE;
 }
 
 static struct error *give_up(struct finder *finder, const char *what)

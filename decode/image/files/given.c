@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "common/advice.h"
 #include "common/units.h"
 #include "decode/image/files/kernel.h"
 #include "decode/image/files/module.h"
@@ -38,7 +39,7 @@ static struct error *open_file(struct code *code, const char *argument, struct g
 
 	struct error *error = at ? parse_number(at + 1, UINT64_MAX, &file->address) : NULL;
 
-	return error ? error_context(error, "--image %s", argument) : NULL;
+	return error ? error_context(error, FLAG_IMAGE " %s", argument) : NULL;
 }
 
 static bool has_same_id(const struct binary *binary, const struct build_id *id)
@@ -115,7 +116,7 @@ struct error *given_open(struct code *code, const struct code_options *options)
 		TRY(open_binary(code, options->vmlinux, &given->vmlinux));
 		if (!given->vmlinux->elf.segments.count)
 			return error_hint(
-				error_new("--vmlinux %s is not a linked ELF file",
+				error_new(FLAG_VMLINUX " %s is not a linked ELF file",
 					  options->vmlinux),
 				"give the vmlinux of the kernel's build, not its Image or vmlinuz");
 	}
@@ -170,9 +171,8 @@ static struct error *place_segments(struct code *code, const struct given_file *
 		has_code |= segment->executable;
 	}
 	if (!has_code || !binary_has_code(file->binary))
-		return error_hint(
-			error_new("--image %s holds no code", elf->name),
-			"give the program itself; a separate debug file is found by --symfs");
+		return error_hint(error_new(FLAG_IMAGE " %s holds no code", elf->name),
+				  ADVICE_NOT_DEBUG_FILE);
 
 	uint64_t bias = file->has_address ? file->address - lowest : 0;
 
@@ -194,9 +194,9 @@ static struct error *place_whole(struct code *code, const struct given_file *fil
 
 	if (!file->has_address)
 		return error_hint(
-			error_usage("--image %s does not say where it is loaded: it is %s",
+			error_usage(FLAG_IMAGE " %s does not say where it is loaded: it is %s",
 				    binary->name, is_module ? "not linked" : "not an ELF file"),
-			"try: --image %s@ADDRESS", binary->name);
+			ADVICE_TRY_PLACING, binary->name);
 	TRY(image_for(code, binary, is_module ? ORIGIN_MODULE : ORIGIN_GIVEN, file->address,
 		      &image));
 	return catalog_place(&code->catalog, tree,
@@ -216,8 +216,8 @@ static struct error *place_file(struct code *code, const struct given_file *file
 	    elf->segments.items[0].address == 0) {
 		bool has_mappings = code->recording->kind == INPUT_PERF_DATA;
 
-		TRY(notes_add(&code->notes,
-			      "%s can be loaded anywhere, %s; pass --image %s@ADDRESS", elf->name,
+		TRY(notes_add(&code->notes, "%s can be loaded anywhere, %s; " ADVICE_PLACE_FILE,
+			      elf->name,
 			      has_mappings
 				      ? "and is not used, since no mapping has its name or build ID"
 				      : "and is taken to be at address 0",
@@ -245,8 +245,8 @@ struct error *given_check_override(struct code *code, const struct mapping *over
 	    (own->is_kernel && hidden->key.origin == ORIGIN_KERNEL))
 		return NULL;
 	return notes_add(&code->notes,
-			 "%s (%s%.8s) is used at %#" PRIx64
-			 " as --image says, but %s (build ID %.8s) was there",
+			 "%s (%s%.8s) is used at %#" PRIx64 " as " FLAG_IMAGE
+			 " says, but %s (build ID %.8s) was there",
 			 own->name, own->build_id.size ? "build ID " : "no build ID",
 			 build_id_format(&own->build_id).text, override->start, other->name,
 			 build_id_format(&other->build_id).text);

@@ -1,6 +1,7 @@
 /* Reads kallsyms, and finds how far the kernel was moved from where it was linked. */
 #include "decode/image/files/kernel.h"
 
+#include "common/advice.h"
 #include "decode/image/files/find.h"
 #include "decode/image/files/paths.h"
 
@@ -174,11 +175,11 @@ static struct error *note_file_in_use(struct code *code, struct image_entry *ima
 	if (!code->kernel.anchor_address)
 		TRY(notes_add(
 			&image->notes,
-			"the input does not say where the kernel was loaded; with KASLR, pass --image %s@ADDRESS_OF_TEXT",
+			"the input does not say where the kernel was loaded; " ADVICE_PLACE_KERNEL,
 			path));
 	return notes_add(
 		&image->notes,
-		"the kernel's code is read from %s, which lacks the patches that a running kernel makes to itself; cstrace record --kernel stores the live code",
+		"the kernel's code is read from %s, which lacks the patches that a running kernel makes to itself; " ADVICE_LIVE_KERNEL,
 		path);
 }
 

@@ -1,6 +1,7 @@
 /* Gives images their state and regions their bytes, on first use. */
 #include "decode/image/files/load.h"
 
+#include "common/advice.h"
 #include "decode/image/files/find.h"
 #include "decode/image/files/kernel.h"
 #include "decode/image/files/module.h"
@@ -41,7 +42,7 @@ static struct error *load_dump(struct code *code, struct image_entry *image)
 	if (!binary)
 		return image_is_missing(
 			image, code_text(code, "the dump %s is missing or empty", dump->name),
-			"add it to the snapshot, or pass --image FILE@ADDRESS");
+			ADVICE_ADD_DUMP);
 
 	const struct binary *kept = code_keep_binary(code, &binary);
 
@@ -92,7 +93,7 @@ static struct error *load_by_origin(struct code *code, struct image_entry *image
 		code_text(code,
 			  "code in anonymous memory (%s), as a JIT compiler makes, is not recorded",
 			  image->key.name),
-		"dump that memory, and pass --image FILE@ADDRESS");
+		ADVICE_DUMP_MEMORY);
 }
 
 struct error *image_load_locked(struct code *code, struct image_entry *image)

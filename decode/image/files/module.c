@@ -4,6 +4,7 @@
  */
 #include "decode/image/files/module.h"
 
+#include "common/advice.h"
 #include "common/partition.h"
 #include "decode/image/files/find.h"
 #include "decode/isa/instruction.h"
@@ -193,7 +194,7 @@ struct error *module_link(struct code *code, struct image_entry *image)
 	if (file->elf.machine != EM_AARCH64 || !linker.size || linker.size > file->size)
 		return image_is_missing(
 			image, code_text(code, "the code of %s cannot be laid out", file->name),
-			"record with cstrace record --kernel, which stores the live code");
+			ADVICE_LIVE_MODULE);
 	TRY(list_exports(code));
 	TRY_ALLOC(linker.text = calloc(1, linker.size));
 	link_text(&linker, file->size);

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
+#include "common/advice.h"
 #include "common/map.h"
 #include "common/partition.h"
 #include "decode/image/files/binary.h"
@@ -85,10 +86,10 @@ static struct error *open_symfs(struct search *search, const char *symfs)
 	size_t length = strlen(symfs);
 
 	if (stat(symfs, &status))
-		return error_errno("cannot open --symfs %s", symfs);
+		return error_errno("cannot open " FLAG_SYMFS " %s", symfs);
 	if (!S_ISDIR(status.st_mode))
-		return error_hint(error_new("--symfs %s is not a folder", symfs),
-				  "for one file, pass --image %s", symfs);
+		return error_hint(error_new(FLAG_SYMFS " %s is not a folder", symfs),
+				  ADVICE_ONE_FILE, symfs);
 	while (length && symfs[length - 1] == '/')
 		length--;
 	TRY_ALLOC(search->symfs = strndup(symfs, length));
@@ -162,7 +163,7 @@ static struct error *index_symfs(struct search *search)
 	struct error *error = NULL;
 
 	if (!walk)
-		return error_errno("cannot read --symfs %s", roots[0]);
+		return error_errno("cannot read " FLAG_SYMFS " %s", roots[0]);
 	for (FTSENT *entry; !error && (entry = fts_read(walk));) {
 		if (entry->fts_info == FTS_D && is_kernel_folder(entry->fts_path))
 			fts_set(walk, entry, FTS_SKIP);

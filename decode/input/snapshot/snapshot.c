@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <strings.h>
 
+#include "common/advice.h"
 #include "decode/input/limits.h"
 #include "decode/input/readers.h"
 #include "decode/input/snapshot/devices.h"
@@ -186,7 +187,7 @@ static struct error *read_buffers(struct snapshot *snapshot, const char *wanted)
 	struct error *error = error_usage("%s has no buffer called %s", snapshot->folder, wanted);
 
 	for (size_t i = 0; i < count; i++)
-		error = error_hint(error, "try: --buffer %s", buffers[i].name);
+		error = error_hint(error, ADVICE_TRY_BUFFER, buffers[i].name);
 	return error;
 }
 
