@@ -5,19 +5,14 @@
 #pragma once
 
 #include "decode/image/symbols.h"
+#include "elf/eh_frame.h"
 #include "elf/file.h"
-
-/* Addresses are the image's own. */
-struct unwind_entry {
-	uint64_t start, end;
-	uint64_t call_sites; /* the address of its table in .gcc_except_table, or 0 */
-};
 
 /* Zeroed, it is empty. */
 struct unwind_table {
 	bool is_read;
-	ARRAY(struct unwind_entry) entries; /* by start */
-	struct image_file exceptions;       /* .gcc_except_table */
+	struct unwind_entries entries;
+	struct image_file exceptions; /* .gcc_except_table */
 	uint64_t exceptions_address;
 };
 
