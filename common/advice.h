@@ -1,7 +1,7 @@
 /*
- * All that the decoder says about the command line. The code that meets a problem words its cause,
- * and takes the fix from here, so that it knows no flag. These are macros so that they can be
- * joined to a cause, and checked as formats, by the compiler.
+ * All that the library code says about the command line. The code that meets a problem words its
+ * cause, and takes the fix from here, so that it knows no flag. These are macros so that they can
+ * be joined to a cause, and checked as formats, by the compiler.
  */
 #pragma once
 
@@ -15,6 +15,23 @@
 #define FLAG_REGISTER "--register"
 #define FLAG_SWITCH_ON "--switch-on"
 #define FLAG_SWITCH_OFF "--switch-off"
+
+/* On the board. */
+#define ADVICE_SYMFS "decode with --symfs"
+#define ADVICE_VMLINUX "With --vmlinux, all but the code that was patched will decode"
+#define ADVICE_PERF "try: --backend perf"
+#define ADVICE_SYSFS "try: --backend sysfs"
+#define ADVICE_SYSFS_AS_ROOT "try, as root: --backend sysfs"
+#define ADVICE_SYSFS_FOR_ALL_CPUS "--backend sysfs can trace them all"
+#define ADVICE_CPUS "try: cstrace record --cpus %s"
+#define ADVICE_SINK "CPU %d can use: --sink %s (%s)"
+#define ADVICE_SMALLER_BUFFER "try a smaller --buffer-size"
+#define ADVICE_NO_PIN "try --no-pin"
+#define ADVICE_EVENTS "try: --events sched,syscalls,faults --call-graph fp"
+#define ADVICE_WHOLE_PROCESS "try: --pid %d, and decode with --tid %d"
+#define ADVICE_ONE_THREAD "record as root, or with --per-thread"
+#define ADVICE_DAEMON                                                                              \
+	"start one: sudo cstrace daemon --config FILE; or name its socket with --socket"
 
 /* Recording it another way. */
 #define ADVICE_MORE_HISTORY "for more history, raise --buffer-size"

@@ -4,9 +4,9 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "capture/advice.h"
 #include "capture/failure.h"
 #include "capture/sideband/records.h"
+#include "common/advice.h"
 #include "common/units.h"
 
 #define DEFAULT_BUFFER_SIZE (4 * MIB)

@@ -7,11 +7,11 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
-#include "capture/advice.h"
 #include "capture/backend/parts.h"
 #include "capture/failure.h"
 #include "capture/sideband/records.h"
 #include "capture/sideband/ring.h"
+#include "common/advice.h"
 
 /* A thread's event makes a record at each context switch. */
 #define RECORD_RING_SIZE (64 * KIB)

@@ -3,8 +3,8 @@
 
 #include <errno.h>
 
-#include "capture/advice.h"
 #include "capture/failure.h"
+#include "common/advice.h"
 #include "common/units.h"
 
 struct job {

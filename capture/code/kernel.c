@@ -3,10 +3,10 @@
 
 #include <inttypes.h>
 
-#include "capture/advice.h"
 #include "capture/code/kallsyms.h"
 #include "capture/code/kcore.h"
 #include "capture/sideband/records.h"
+#include "common/advice.h"
 #include "common/file.h"
 #include "common/reader.h"
 

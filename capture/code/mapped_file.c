@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include "capture/advice.h"
 #include "capture/topology/sysfs.h"
+#include "common/advice.h"
 
 /* Odd, so that no two inodes of one device have one key. */
 #define SPREADING_FACTOR 0x9e3779b97f4a7c15ULL

@@ -4,12 +4,12 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "capture/advice.h"
 #include "capture/code/copier.h"
 #include "capture/code/kernel.h"
 #include "capture/failure.h"
 #include "capture/session/preface.h"
 #include "capture/writer/entries.h"
+#include "common/advice.h"
 #include "common/units.h"
 
 /* For the names and build IDs of files, the notes, and perf's last sections. */

@@ -3,8 +3,8 @@
 
 #include <errno.h>
 
-#include "capture/advice.h"
 #include "capture/packer.h"
+#include "common/advice.h"
 
 #define REPLY_OK "ok\n"
 #define REPLY_ERROR "error\n"

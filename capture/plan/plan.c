@@ -3,9 +3,9 @@
 
 #include <sys/stat.h>
 
-#include "capture/advice.h"
 #include "capture/sideband/ring.h"
 #include "capture/topology/kernel_config.h"
+#include "common/advice.h"
 #include "common/perf_format.h"
 #include "common/units.h"
 

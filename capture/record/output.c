@@ -1,9 +1,9 @@
 /* The recorder's way to its file: everything that is captured passes here. */
-#include "capture/advice.h"
 #include "capture/failure.h"
 #include "capture/record/state.h"
 #include "capture/session/preface.h"
 #include "capture/writer/entries.h"
+#include "common/advice.h"
 
 static struct error *note_write(struct recorder *recorder, struct error *error)
 {

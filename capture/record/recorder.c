@@ -4,9 +4,9 @@
 #include <errno.h>
 #include <sys/wait.h>
 
-#include "capture/advice.h"
 #include "capture/claim/claim.h"
 #include "capture/failure.h"
+#include "common/advice.h"
 
 #define SCAN_PERIOD (100 * NS_PER_MS)
 

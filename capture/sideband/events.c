@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <fnmatch.h>
 
-#include "capture/advice.h"
+#include "common/advice.h"
 #include "common/file.h"
 #include "common/text.h"
 

@@ -1,6 +1,6 @@
 /* fork and exec, with a channel that holds the child, and tells why its exec failed. */
 #include "capture/target/launch.h"
-#include "capture/advice.h"
+#include "common/advice.h"
 
 #include <errno.h>
 #include <fcntl.h>

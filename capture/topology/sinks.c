@@ -1,7 +1,7 @@
 /* Describes the sinks, finds each CPU's path to them, and chooses among them. */
-#include "capture/advice.h"
 #include "capture/topology/device_tree.h"
 #include "capture/topology/parts.h"
+#include "common/advice.h"
 #include "common/text.h"
 
 /* From the Trace Memory Controller's manual (DDI 0461). */
