@@ -21,28 +21,28 @@ uint32_t block_instruction_size(const struct region *region, const struct block 
 	return instruction_size(INSTRUCTIONS_T32, region->bytes + offset, region->size - offset);
 }
 
-static struct error *cut_pieces(struct block_table *table, struct functions *functions,
-				const struct block *block)
+static struct error *cut_parts(struct block_table *table, struct functions *functions,
+			       const struct block *block)
 {
 	const struct region *region = functions->regions[block->region];
-	size_t first = table->pieces.count;
+	size_t first = table->parts.count;
 	uint64_t offset = block->offset;
 	uint32_t left = block->insns;
 
 	do {
-		struct piece piece = { 0 };
+		struct block_part part = { 0 };
 		uint64_t span, start = offset;
 
-		TRY(functions_spot(functions, place_in(block->region, offset), &piece.spot, &span));
+		TRY(functions_spot(functions, place_in(block->region, offset), &part.spot, &span));
 		for (; left && (offset - start < span || offset >= region->size); left--) {
 			offset += block_instruction_size(region, block, offset);
-			piece.instructions++;
+			part.instructions++;
 		}
-		if (table->pieces.count > first &&
-		    array_last(&table->pieces)->spot.function == piece.spot.function)
-			array_last(&table->pieces)->instructions += piece.instructions;
+		if (table->parts.count > first &&
+		    array_last(&table->parts)->spot.function == part.spot.function)
+			array_last(&table->parts)->instructions += part.instructions;
 		else
-			TRY_ALLOC(array_push(&table->pieces, piece));
+			TRY_ALLOC(array_push(&table->parts, part));
 	} while (left);
 	return NULL;
 }
@@ -87,13 +87,13 @@ static struct error *learn_block(struct block_table *table, struct functions *fu
 	struct learnt_block *learnt = &table->learnt.items[index];
 	struct exit_entry *exits = &table->exits.items[2 * (size_t)index];
 
-	learnt->first_piece = table->pieces.count;
-	TRY(cut_pieces(table, functions, block));
-	learnt->piece_count = table->pieces.count - learnt->first_piece;
+	learnt->first_part = table->parts.count;
+	TRY(cut_parts(table, functions, block));
+	learnt->part_count = table->parts.count - learnt->first_part;
 	learnt->taken = leaving_when_taken(functions, block);
 	for (int taken = 0; taken < 2; taken++) {
-		const struct function *function = array_last(&table->pieces)->spot.function;
-		uint32_t key = learnt->piece_count == 1
+		const struct function *function = array_last(&table->parts)->spot.function;
+		uint32_t key = learnt->part_count == 1
 				       ? key_of(function, taken ? learnt->taken : LEAVING_ONWARD)
 				       : ACTION_SLOW;
 
@@ -116,5 +116,5 @@ void block_table_free(struct block_table *table)
 {
 	array_free(&table->exits);
 	array_free(&table->learnt);
-	array_free(&table->pieces);
+	array_free(&table->parts);
 }

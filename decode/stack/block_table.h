@@ -34,19 +34,18 @@ static inline uint32_t function_area(const struct function *function)
 /* All that the hot loop reads for a range. It is zero until the block is learnt. */
 struct exit_entry {
 	uint64_t advance; /* its instructions in the upper half, and one range in the lower */
-	/* The stack stays as it is from one range to the next if `key` equals the next `plain_key`.
-	 */
+	/* The stack stays as it is into the next range if `key` equals that one's `plain_key`. */
 	uint32_t key, plain_key;
 };
 
 /* The part of a block that lies in one function. */
-struct piece {
+struct block_part {
 	struct spot spot;
 	uint32_t instructions;
 };
 
 struct learnt_block {
-	uint32_t first_piece, piece_count;
+	uint32_t first_part, part_count;
 	enum leaving taken; /* how it is left when its branch is taken */
 };
 
@@ -54,7 +53,7 @@ struct block_table {
 	const struct block *blocks;
 	ARRAY(struct exit_entry) exits;    /* by range.exit */
 	ARRAY(struct learnt_block) learnt; /* by block */
-	ARRAY(struct piece) pieces;
+	ARRAY(struct block_part) parts;
 };
 
 static inline uint64_t block_start(const struct block *block)

@@ -62,7 +62,7 @@ struct error *chain_reveal(const struct chain *chain, struct stack *stack)
 	uint64_t place = chain->places[0];
 
 	/* Pass the return addresses that the trace has shown. */
-	for (size_t frame = stack_host_frame(stack, stack_top(stack)); frame > outermost;
+	for (size_t frame = stack_host_top(stack); frame > outermost;
 	     frame = stack_host_frame(stack, frame - 1)) {
 		uint64_t return_place = stack->frames.items[frame].return_place;
 

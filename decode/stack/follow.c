@@ -4,36 +4,12 @@
  */
 #include "decode/stack/follow.h"
 
-#include "decode/kernel/syscalls.h"
 #include "decode/stack/idioms.h"
-
-#define NO_FRAME ROOT_FRAME
-#define SIGRETURN_REACH 2
+#include "decode/stack/signals.h"
 
 static struct functions *functions_of(const struct stack *stack)
 {
 	return &stack->store->functions;
-}
-
-static size_t host_top(const struct stack *stack)
-{
-	return stack_host_frame(stack, stack_top(stack));
-}
-
-static bool is_handler(const struct stack *stack, size_t frame)
-{
-	return stack->frames.items[frame].return_place & INTERRUPTED;
-}
-
-static bool is_in_frame(const struct stack *stack, size_t frame, const struct spot *spot)
-{
-	return stack->frames.items[frame].area == function_area(function_host(spot->function));
-}
-
-/* Without bounds there is no telling. */
-static bool may_start_function(const struct spot *spot)
-{
-	return spot->starts_function || !function_host(spot->function)->has_bounds;
 }
 
 static bool may_follow_call(const struct stack *stack, const struct spot *spot)
@@ -48,15 +24,6 @@ static size_t frame_returning_to(const struct stack *stack, uint64_t place)
 	size_t frame = (place & ~INTERRUPTED) == NOWHERE ? NO_FRAME : stack_top(stack);
 
 	while (frame != NO_FRAME && stack->frames.items[frame].return_place != place)
-		frame--;
-	return frame;
-}
-
-static size_t innermost_handler(const struct stack *stack)
-{
-	size_t frame = stack_top(stack);
-
-	while (frame != NO_FRAME && !is_handler(stack, frame))
 		frame--;
 	return frame;
 }
@@ -89,7 +56,7 @@ static size_t frame_holding(const struct stack *stack, const struct spot *spot)
 		if (holder->has_bounds && same_family(function, holder))
 			return frame;
 		/* Without bounds, that is the frame entered closest before the spot. */
-		if (!holder->has_bounds && is_in_frame(stack, frame, spot) &&
+		if (!holder->has_bounds && frame_holds(stack, frame, spot) &&
 		    function->address <= place_address(functions_of(stack), spot->place) &&
 		    (!found || function->address > frame_function(stack, found)->address))
 			found = frame;
@@ -130,7 +97,7 @@ static size_t frame_that_set_jump(const struct stack *stack, uint64_t place)
 /* In a recursion, only this tells which of the frames a longjmp goes back to. */
 static struct error *note_jump_target(struct stack *stack)
 {
-	size_t frame = host_top(stack), kept = 0;
+	size_t frame = stack_host_top(stack), kept = 0;
 	const struct jump_target noted = { stack->next_place, frame,
 					   stack->frames.items[frame].area };
 
@@ -175,7 +142,7 @@ static struct error *start_over(struct stack *stack, const struct spot *spot)
 
 static struct error *replace_top(struct stack *stack, const struct spot *spot)
 {
-	size_t frame = host_top(stack);
+	size_t frame = stack_host_top(stack);
 	uint64_t return_place = stack->frames.items[frame].return_place;
 
 	if (frame == ROOT_FRAME && spot->place != NOWHERE)
@@ -189,7 +156,7 @@ static struct error *replace_top(struct stack *stack, const struct spot *spot)
 /* Pops `frame`, and those that were left without returning. */
 static struct error *return_from(struct stack *stack, size_t frame, enum passage passage)
 {
-	if (frame != host_top(stack))
+	if (frame != stack_host_top(stack))
 		TRY(stack_pop_to(stack, frame + 1,
 				 stack->skipped ? PASSAGE_UNSEEN : PASSAGE_UNWIND));
 	return stack_pop_to(stack, frame, passage);
@@ -204,7 +171,7 @@ static struct error *unwind_to(struct stack *stack, size_t frame)
 
 static struct error *return_to_unknown_caller(struct stack *stack, const struct spot *spot)
 {
-	TRY(stack_pop_to(stack, host_top(stack), PASSAGE_CALL));
+	TRY(stack_pop_to(stack, stack_host_top(stack), PASSAGE_CALL));
 	if (stack_top(stack) == OUTERMOST_FRAME)
 		return stack_reveal_caller(stack, spot->place);
 	return find_running(stack, spot);
@@ -218,14 +185,14 @@ static bool caller_is_unknown(const struct stack *stack, size_t frame)
 
 static struct error *follow_return(struct stack *stack, const struct spot *spot)
 {
-	size_t top = host_top(stack), frame;
+	size_t top = stack_host_top(stack), frame;
 
 	if ((frame = frame_returning_to(stack, spot->place)))
 		return return_from(stack, frame, PASSAGE_CALL);
 	if ((frame = frame_that_set_jump(stack, spot->place)))
 		return unwind_to(stack, frame);
 	/* A signal handler returns to a trampoline, and a broken stack to anywhere. */
-	if (is_handler(stack, top) || spot->place == NOWHERE)
+	if (frame_is_handler(stack, top) || spot->place == NOWHERE)
 		return replace_top(stack, spot);
 	if (caller_is_unknown(stack, top) && may_follow_call(stack, spot))
 		return return_to_unknown_caller(stack, spot);
@@ -239,9 +206,9 @@ static struct error *follow_return(struct stack *stack, const struct spot *spot)
 
 static struct error *follow_indirect_jump(struct stack *stack, const struct spot *spot)
 {
-	size_t top = host_top(stack), frame;
+	size_t top = stack_host_top(stack), frame;
 
-	if (is_in_frame(stack, top, spot))
+	if (frame_holds(stack, top, spot))
 		return NULL;
 	if (may_start_function(spot))
 		return replace_top(stack, spot);
@@ -260,29 +227,11 @@ static struct error *follow_call(struct stack *stack, const struct spot *spot)
 	return enter(stack, spot, stack->next_place, PASSAGE_CALL);
 }
 
-/* A system call may be restarted, and the kernel may have emulated an instruction. */
-static bool resumes(const struct stack *stack, const struct spot *spot)
-{
-	uint64_t place = stack->next_place;
-
-	if (spot->place == place)
-		return true;
-	return place != NOWHERE && !spot->starts_function &&
-	       (spot->place == place - A64_SIZE || spot->place == place + A64_SIZE);
-}
-
-/* Pops a handler, and goes back to just after the exception that led to it. */
-static struct error *leave_handler(struct stack *stack, size_t handler)
-{
-	stack->next_place = stack->frames.items[handler].return_place & ~INTERRUPTED;
-	return stack_pop_to(stack, handler, PASSAGE_INTERRUPT);
-}
-
 /* Makes the innermost frame an unknown one, for the code that the last instruction led to. */
 static struct error *enter_unseen_code(struct stack *stack)
 {
 	struct spot nowhere = { NOWHERE, .function = functions_of(stack)->unknown };
-	size_t top = host_top(stack);
+	size_t top = stack_host_top(stack);
 
 	switch (stack->leaving) {
 	case LEAVING_CALL:
@@ -300,7 +249,7 @@ static struct error *enter_unseen_code(struct stack *stack)
 
 struct error *follow_skip(struct stack *stack)
 {
-	if (stack->skipped || stack->leaving == LEAVING_UNSEEN || follow_is_interrupted(stack))
+	if (stack->skipped || stack->leaving == LEAVING_UNSEEN || stack_is_interrupted(stack))
 		return NULL;
 	stack->skipped = true;
 	/* Only a call or a return is sure to have left the function. */
@@ -318,7 +267,7 @@ static struct error *follow_skipped(struct stack *stack, const struct spot *spot
 		return return_from(stack, frame, PASSAGE_CALL);
 	if ((frame = frame_returning_to(stack, spot->place | INTERRUPTED)))
 		return return_from(stack, frame, PASSAGE_INTERRUPT);
-	if (!spot->starts_function && is_in_frame(stack, host_top(stack), spot))
+	if (!spot->starts_function && frame_holds(stack, stack_host_top(stack), spot))
 		return NULL;
 	if (stack->leaving != LEAVING_CALL && stack->leaving != LEAVING_RETURN)
 		TRY(enter_unseen_code(stack));
@@ -332,42 +281,26 @@ static struct error *follow_skipped(struct stack *stack, const struct spot *spot
 
 static struct error *follow_exception(struct stack *stack, const struct spot *spot)
 {
-	bool into_kernel = function_is_kernel(spot->function);
+	enum resumption resumption;
 
-	if (resumes(stack, spot))
+	TRY(signals_resume(stack, spot, &resumption));
+	switch (resumption) {
+	case RESUMES_IN_PLACE:
 		return NULL;
-	if (into_kernel && stack->leaving == LEAVING_EXCEPTION)
+	case RESUMES_IN_HANDLER:
 		return enter(stack, spot, stack->next_place | INTERRUPTED, PASSAGE_INTERRUPT);
-	if (stack->next_place == NOWHERE &&
-	    frame_function(stack, stack_top(stack))->kind == FUNCTION_UNKNOWN)
+	case RESUMES_BY_JUMP:
+		return replace_top(stack, spot);
+	case RESUMES_FROM_UNSEEN_CODE:
 		return follow_skipped(stack, spot);
-	if (syscall_before(functions_of(stack), stack->next_place, SIGRETURN_REACH) ==
-	    SYSCALL_RT_SIGRETURN) {
-		size_t handler = innermost_handler(stack);
-
-		if (!handler)
-			return start_over(stack, spot);
-		TRY(leave_handler(stack, handler));
-		if (resumes(stack, spot))
-			return NULL;
+	default:
+		return start_over(stack, spot);
 	}
-	/* The kernel's fix-up code, or a handler that changed where to go on. */
-	if (!may_start_function(spot) && is_in_frame(stack, host_top(stack), spot) &&
-	    !stack->doubtful)
-		return NULL;
-	if (into_kernel)
-		return function_is_kernel(frame_function(stack, stack_top(stack)))
-			       ? replace_top(stack, spot)
-			       : enter(stack, spot, stack->next_place | INTERRUPTED,
-				       PASSAGE_INTERRUPT);
-	if (spot->starts_function || (may_start_function(spot) && !stack->doubtful))
-		return enter(stack, spot, stack->next_place | INTERRUPTED, PASSAGE_INTERRUPT);
-	return start_over(stack, spot);
 }
 
 static struct error *follow_transfer(struct stack *stack, const struct spot *spot)
 {
-	size_t top = host_top(stack);
+	size_t top = stack_host_top(stack);
 
 	if (stack->leaving == LEAVING_UNSEEN || follow_starts_program(stack, spot))
 		return start_over(stack, spot);
@@ -387,7 +320,7 @@ static struct error *follow_transfer(struct stack *stack, const struct spot *spo
 		return stack->leaving == LEAVING_RETURN ? follow_return(stack, spot)
 							: follow_indirect_jump(stack, spot);
 	default:
-		return is_in_frame(stack, top, spot) ? NULL : replace_top(stack, spot);
+		return frame_holds(stack, top, spot) ? NULL : replace_top(stack, spot);
 	}
 }
 
@@ -395,7 +328,7 @@ static struct error *follow_transfer(struct stack *stack, const struct spot *spo
 static struct error *settle_inlined(struct stack *stack, const struct function *function)
 {
 	const struct function *chain[MAX_INLINE_DEPTH];
-	size_t depth = 0, frame = host_top(stack);
+	size_t depth = 0, frame = stack_host_top(stack);
 
 	for (; function->outer; function = function->outer)
 		chain[depth++] = function;
@@ -414,7 +347,7 @@ struct error *follow_arrive(struct stack *stack, const struct spot *spot)
 {
 	TRY(follow_transfer(stack, spot));
 	/* Whatever happened, instructions count for the function that holds them. */
-	if (!is_in_frame(stack, host_top(stack), spot))
+	if (!frame_holds(stack, stack_host_top(stack), spot))
 		TRY(replace_top(stack, spot));
 	stack->leaving = LEAVING_ONWARD;
 	stack->next_place = spot->place;
@@ -429,7 +362,7 @@ bool follow_starts_program(const struct stack *stack, const struct spot *spot)
 {
 	return spot->starts_program &&
 	       (stack->leaving == LEAVING_UNSEEN ||
-		(follow_is_interrupted(stack) && spot->place != stack->next_place));
+		(stack_is_interrupted(stack) && spot->place != stack->next_place));
 }
 
 struct error *follow_leave(struct stack *stack, const struct block *block, enum leaving leaving)
@@ -438,12 +371,5 @@ struct error *follow_leave(struct stack *stack, const struct block *block, enum 
 	stack->next_place = block_end(block);
 	stack->is_at_place = false;
 	stack->is_a64 = block->isa == ISA_A64;
-	if (likely(leaving != LEAVING_EXCEPTION_RETURN))
-		return NULL;
-	size_t handler = innermost_handler(stack);
-
-	if (handler)
-		return leave_handler(stack, handler);
-	stack->leaving = LEAVING_UNSEEN;
-	return stack_pop_to(stack, OUTERMOST_FRAME, PASSAGE_INTERRUPT);
+	return likely(leaving != LEAVING_EXCEPTION_RETURN) ? NULL : signals_return(stack);
 }

@@ -15,9 +15,3 @@ MUST_CHECK struct error *follow_arrive(struct stack *stack, const struct spot *s
 
 /* Whether arriving at `spot` is the start of a new program. */
 bool follow_starts_program(const struct stack *stack, const struct spot *spot);
-
-/* Whether the thread took an exception, and has not gone on from there yet. */
-static inline bool follow_is_interrupted(const struct stack *stack)
-{
-	return stack->leaving == LEAVING_EXCEPTION || stack->leaving == LEAVING_EXCEPTION_RETURN;
-}

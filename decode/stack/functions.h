@@ -19,11 +19,16 @@ static inline uint64_t place_in(uint32_t region, uint32_t offset)
 /* What is at a place. */
 struct spot {
 	uint64_t place;
-	/* The innermost. In code without bounds, the one that stands for all such in its image.
-	 */
+	/* The innermost. In code without bounds, one stands for all such in its image. */
 	const struct function *function;
 	bool starts_function, starts_program;
 };
+
+/* Without bounds there is no telling. */
+static inline bool may_start_function(const struct spot *spot)
+{
+	return spot->starts_function || !function_host(spot->function)->has_bounds;
+}
 
 struct functions {
 	struct code *code;

@@ -3,12 +3,12 @@
 
 /*
  * Whether a range changes the stack is as hard to predict as the traced program, so there is no
- * branch: every range is written down as a turn, and kept only if it is one.
+ * branch: every range is written down as the start of a stretch, and kept only if it is one.
  */
-bool find_turns(struct batch *batch, const struct exit_entry *exits, size_t count)
+bool find_stretches(struct batch *batch, const struct exit_entry *exits, size_t count)
 {
 	const struct range *ranges = batch->ranges;
-	struct turn *turns = batch->turns.items;
+	struct stretch *stretches = batch->stretches.items;
 	uint32_t last_key = ACTION_SLOW;
 	uint64_t sum = 0;
 	size_t found = 0;
@@ -17,25 +17,25 @@ bool find_turns(struct batch *batch, const struct exit_entry *exits, size_t coun
 	for (size_t i = 0; i < count; i++) {
 		const struct exit_entry *entry = &exits[ranges[i].exit];
 
-		turns[found].sum = sum;
+		stretches[found].sum = sum;
 		found += last_key != entry->plain_key;
 		sum += entry->advance;
 		last_key = entry->key;
 	}
-	turns[found].sum = sum;
-	batch->turns.count = found;
-	return turn_range(&turns[found]) == count;
+	stretches[found].sum = sum;
+	batch->stretches.count = found;
+	return stretch_start(&stretches[found]) == count;
 }
 
-static inline enum action action_before(const struct turn *turn, const struct range *ranges,
+static inline enum action action_before(const struct stretch *stretch, const struct range *ranges,
 					const struct exit_entry *exits)
 {
-	return exits[ranges[turn_range(turn) - 1].exit].key & ACTION_NONE;
+	return exits[ranges[stretch_start(stretch) - 1].exit].key & ACTION_NONE;
 }
 
 static inline __attribute__((always_inline)) void
-take_turns(struct batch *batch, struct stack *stack, const struct block_table *table,
-	   struct known_call *known_calls, bool is_timed)
+count_stretches(struct batch *batch, struct stack *stack, const struct block_table *table,
+		struct known_call *known_calls, bool is_timed)
 {
 	const struct exit_entry *exits = table->exits.items;
 	const struct block *blocks = table->blocks;
@@ -43,20 +43,20 @@ take_turns(struct batch *batch, struct stack *stack, const struct block_table *t
 	struct frame *top = array_last(&stack->frames);
 	const struct frame *last =
 		stack->frames.items + MIN(stack->frames.capacity, MAX_FRAMES) - 1;
-	const struct turn *turn = batch->turns.items + batch->next_turn;
-	const struct turn *end = batch->turns.items + batch->turns.count;
+	const struct stretch *stretch = batch->stretches.items + batch->next_stretch;
+	const struct stretch *end = batch->stretches.items + batch->stretches.count;
 	/* A copy, which the stores below cannot be taken to change. */
 	struct batch now = *batch;
 
-	for (enum action next = action_before(turn, now.ranges, exits); turn < end; turn++) {
-		const struct range *to = &now.ranges[turn_range(turn)];
+	for (enum action next = action_before(stretch, now.ranges, exits); stretch < end;
+	     stretch++) {
+		const struct range *to = &now.ranges[stretch_start(stretch)];
 		const uint32_t area = exits[to->exit].key >> ACTION_BITS, block = range_block(*to);
 		const enum action action = next;
 		struct node *node;
 
-		/* Read a turn ahead, so that a wrong guess of the branch below is found out early.
-		 */
-		next = action_before(turn + 1, now.ranges, exits);
+		/* Read ahead, so that a wrong guess of the branch below is found out early. */
+		next = action_before(stretch + 1, now.ranges, exits);
 		if (action == ACTION_RETURN) {
 			if (unlikely(top->return_place != block_start(&blocks[block]) ||
 				     top[-1].area != area))
@@ -79,8 +79,8 @@ take_turns(struct batch *batch, struct stack *stack, const struct block_table *t
 			node = &nodes[call->callee];
 			node->calls++;
 		}
-		now.done += turn_instructions(turn);
-		node->instructions += turn_instructions(turn);
+		now.done += stretch_instructions(stretch);
+		node->instructions += stretch_instructions(stretch);
 		if (is_timed) {
 			const uint64_t time_done = batch_time_at(&now, now.done);
 
@@ -88,17 +88,17 @@ take_turns(struct batch *batch, struct stack *stack, const struct block_table *t
 			now.time_done = time_done;
 		}
 	}
-	batch->next_turn = turn - batch->turns.items;
+	batch->next_stretch = stretch - batch->stretches.items;
 	batch->done = now.done;
 	batch->time_done = now.time_done;
 	stack->frames.count = top - stack->frames.items + 1;
 }
 
-void take_plain_turns(struct batch *batch, struct stack *stack, const struct block_table *table,
-		      struct known_call *known_calls)
+void count_plain_stretches(struct batch *batch, struct stack *stack,
+			   const struct block_table *table, struct known_call *known_calls)
 {
 	if (batch->time_per_instruction > 0)
-		take_turns(batch, stack, table, known_calls, true);
+		count_stretches(batch, stack, table, known_calls, true);
 	else
-		take_turns(batch, stack, table, known_calls, false);
+		count_stretches(batch, stack, table, known_calls, false);
 }

@@ -6,20 +6,19 @@
 
 #include "decode/stack/stack.h"
 
-/* A range before which the stack may change: the sum of the `advance` of those before it. */
-struct turn {
-	uint64_t sum;
+/* Ranges that have one stack: it may change only before the first. */
+struct stretch {
+	uint64_t sum; /* of the `advance` of the ranges before it */
 };
 
-static inline uint32_t turn_range(const struct turn *turn)
+static inline uint32_t stretch_start(const struct stretch *stretch)
 {
-	return turn->sum;
+	return stretch->sum;
 }
 
-/* From there to the next turn. */
-static inline uint32_t turn_instructions(const struct turn *turn)
+static inline uint32_t stretch_instructions(const struct stretch *stretch)
 {
-	return (turn[1].sum - turn->sum) >> 32;
+	return (stretch[1].sum - stretch->sum) >> 32;
 }
 
 /* From the stack `caller`, entering `block` led to `callee`. A zeroed one matches nothing. */
@@ -35,12 +34,12 @@ static inline struct known_call *known_call_slot(struct known_call *table, uint3
 	return &table[(caller * 0x9e3779b1U + block * 0x85ebca6bU) >> (32 - KNOWN_CALL_BITS)];
 }
 
-/* A batch of ranges, cut into stretches that each have one stack. */
+/* A batch of ranges, cut into stretches. */
 struct batch {
 	const struct range *ranges;
-	ARRAY(struct turn) turns; /* the first range is one; one past the last follows, uncounted */
-	size_t next_turn;
-	uint64_t done;      /* the instructions before `next_turn` */
+	ARRAY(struct stretch) stretches; /* one past the last follows, uncounted */
+	size_t next_stretch;
+	uint64_t done;      /* the instructions before `next_stretch` */
 	uint64_t time_done; /* of its duration, likewise */
 	double time_per_instruction;
 };
@@ -50,9 +49,10 @@ static inline uint64_t batch_time_at(const struct batch *batch, uint64_t done)
 	return (int64_t)((double)(int64_t)done * batch->time_per_instruction);
 }
 
-/* Fills `turns`, which has room for `count` + 1. False if some block is not learnt yet. */
-bool find_turns(struct batch *batch, const struct exit_entry *exits, size_t count);
+/* Fills `stretches`, which has room for `count` + 1. False if some block is not learnt yet. */
+bool find_stretches(struct batch *batch, const struct exit_entry *exits, size_t count);
 
-/* Counts stretches into the tree from `next_turn`, which is not the first, while they are plain. */
-void take_plain_turns(struct batch *batch, struct stack *stack, const struct block_table *table,
-		      struct known_call *known_calls);
+/* Counts stretches into the tree from `next_stretch`, which is not the first, while they are plain.
+ */
+void count_plain_stretches(struct batch *batch, struct stack *stack,
+			   const struct block_table *table, struct known_call *known_calls);

@@ -67,10 +67,8 @@ struct error *stack_replant(struct stack *stack, const struct call_tree *old)
 
 static struct error *warn_of_moving(struct stack *stack, size_t first)
 {
-	const struct stack_observer *observer = &stack->store->observer;
-
 	stack->jump_targets.count = 0;
-	return observer->moving(observer->context, first);
+	return stack->store->observer.moving(stack, first);
 }
 
 static void remove_frames(struct stack *stack, size_t first, size_t count)
@@ -107,7 +105,7 @@ struct error *stack_push(struct stack *stack, const struct function *function,
 		TRY(drop_outer_half(stack));
 	TRY_ALLOC(array_push(&stack->frames, frame));
 	TRY(plant_frame(stack, stack_top(stack), function));
-	return observer->pushed(observer->context, stack, passage);
+	return observer->pushed(stack, passage);
 }
 
 struct error *stack_pop_to(struct stack *stack, size_t count, enum passage passage)
@@ -116,9 +114,9 @@ struct error *stack_pop_to(struct stack *stack, size_t count, enum passage passa
 
 	/* They are told of while each still shows where the one below it is. */
 	if (passage == PASSAGE_UNSEEN && stack->frames.count > count)
-		TRY(observer->moving(observer->context, count));
+		TRY(observer->moving(stack, count));
 	for (; stack->frames.count > count; stack->frames.count--)
-		TRY(observer->popping(observer->context, stack, passage));
+		TRY(observer->popping(stack, passage));
 	return NULL;
 }
 

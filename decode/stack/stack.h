@@ -2,12 +2,13 @@
 #pragma once
 
 #include "decode/stack/block_table.h"
-#include "decode/walk/walk.h"
+#include "decode/stack/tree.h"
 
 /* Set in the return place of a handler's frame, so that no ordinary return matches it. */
 #define INTERRUPTED (1ULL << 63)
 
 #define ROOT_FRAME 0 /* the thread's name */
+#define NO_FRAME ROOT_FRAME
 #define OUTERMOST_FRAME 1
 #define MAX_FRAMES (1U << 16)
 
@@ -28,11 +29,10 @@ struct stack;
 
 /* Each is told of the innermost frame, just after it is pushed or just before it is popped. */
 struct stack_observer {
-	struct error *(*pushed)(void *context, struct stack *stack, enum passage passage);
-	struct error *(*popping)(void *context, struct stack *stack, enum passage passage);
+	struct error *(*pushed)(struct stack *stack, enum passage passage);
+	struct error *(*popping)(struct stack *stack, enum passage passage);
 	/* The frames from `first` on are about to move, or to be lost sight of. */
-	struct error *(*moving)(void *context, size_t first);
-	void *context;
+	struct error *(*moving)(struct stack *stack, size_t first);
 };
 
 /* What all stacks of a walk share. */
@@ -71,8 +71,29 @@ static inline const struct function *frame_function(const struct stack *stack, s
 	return stack->store->tree.nodes.items[stack->frames.items[frame].node].function;
 }
 
+static inline const struct function *stack_function(const struct stack *stack)
+{
+	return frame_function(stack, stack_top(stack));
+}
+
 /* `frame`, or the one that it is inlined into. */
 size_t stack_host_frame(const struct stack *stack, size_t frame);
+
+static inline size_t stack_host_top(const struct stack *stack)
+{
+	return stack_host_frame(stack, stack_top(stack));
+}
+
+static inline bool frame_holds(const struct stack *stack, size_t frame, const struct spot *spot)
+{
+	return stack->frames.items[frame].area == function_area(function_host(spot->function));
+}
+
+/* Whether the thread took an exception, and has not gone on from there yet. */
+static inline bool stack_is_interrupted(const struct stack *stack)
+{
+	return stack->leaving == LEAVING_EXCEPTION || stack->leaving == LEAVING_EXCEPTION_RETURN;
+}
 
 bool stack_has_unknown_base(const struct stack *stack);
 

@@ -1,32 +1,32 @@
-/* Matches the switches' names. */
+/* Matches functions and events against the names that were given. */
 #include "decode/walk/selection.h"
 
 #define RETURN_SUFFIX "%return"
 
-static struct switch_point point_of(const char *text)
+static struct selection_bound bound_of(const char *text)
 {
-	struct switch_point point = { text, .length = text ? strlen(text) : 0 };
+	struct selection_bound bound = { text, .length = text ? strlen(text) : 0 };
 
-	point.at_return = point.length > strlen(RETURN_SUFFIX) &&
-			  strcmp(text + point.length - strlen(RETURN_SUFFIX), RETURN_SUFFIX) == 0;
-	if (point.at_return)
-		point.length -= strlen(RETURN_SUFFIX);
-	return point;
+	bound.at_return = bound.length > strlen(RETURN_SUFFIX) &&
+			  strcmp(text + bound.length - strlen(RETURN_SUFFIX), RETURN_SUFFIX) == 0;
+	if (bound.at_return)
+		bound.length -= strlen(RETURN_SUFFIX);
+	return bound;
 }
 
-struct switches switches_of(const char *on, const char *off)
+struct selection selection_of(const char *start, const char *stop)
 {
-	struct switches switches = { point_of(on), .off = point_of(off) };
+	struct selection selection = { bound_of(start), .stop = bound_of(stop) };
 
-	switches.by_stack = on && off && !switches.on.at_return &&
-			    switches.on.length == switches.off.length &&
-			    memcmp(on, off, switches.on.length) == 0;
-	return switches;
+	selection.by_stack = start && stop && !selection.start.at_return &&
+			     selection.start.length == selection.stop.length &&
+			     memcmp(start, stop, selection.start.length) == 0;
+	return selection;
 }
 
-static bool names_function(const struct switch_point *point, const struct function *function)
+static bool names_function(const struct selection_bound *bound, const struct function *function)
 {
-	return point->text && function_is_named(function, point->text, point->length);
+	return bound->text && function_is_named(function, bound->text, bound->length);
 }
 
 /* System calls go by the names of the kernel's tracepoints for them. */
@@ -41,61 +41,62 @@ static bool names_syscall(const char *text, const struct kernel_event *event, en
 					  strcmp(text + strlen(prefix), event->name) == 0);
 }
 
-static bool names_event(const struct switch_point *point, const struct kernel_event *event,
+static bool names_event(const struct selection_bound *bound, const struct kernel_event *event,
 			enum edge edge)
 {
-	if (!point->text)
+	if (!bound->text)
 		return false;
 	if (event->kind == KERNEL_EVENT_SYSCALL)
-		return names_syscall(point->text, event, edge);
-	return edge == EDGE_START && strcmp(point->text, event->name) == 0;
+		return names_syscall(bound->text, event, edge);
+	return edge == EDGE_START && strcmp(bound->text, event->name) == 0;
 }
 
-static bool turn(struct switches *switches, bool is_on, bool meets_on, bool meets_off)
+static bool pass(struct selection *selection, bool is_on, bool meets_start, bool meets_stop)
 {
-	switches->on.was_met |= meets_on;
-	switches->off.was_met |= meets_off;
-	return is_on ? !meets_off : meets_on;
+	selection->start.was_met |= meets_start;
+	selection->stop.was_met |= meets_stop;
+	return is_on ? !meets_stop : meets_start;
 }
 
-bool switches_hold(struct switches *switches, const struct function *function)
+bool selection_holds(struct selection *selection, const struct function *function)
 {
-	bool holds = switches->by_stack && names_function(&switches->on, function);
+	bool holds = selection->by_stack && names_function(&selection->start, function);
 
-	return turn(switches, false, holds, holds);
+	return pass(selection, false, holds, holds);
 }
 
-bool switch_at_function(struct switches *switches, bool is_on, const struct function *function,
-			enum edge edge)
+bool selection_at_function(struct selection *selection, bool is_on, const struct function *function,
+			   enum edge edge)
 {
 	bool at_return = edge == EDGE_END;
 
-	if (switches->by_stack)
+	if (selection->by_stack)
 		return is_on;
-	return turn(switches, is_on,
-		    switches->on.at_return == at_return && names_function(&switches->on, function),
-		    switches->off.at_return == at_return &&
-			    names_function(&switches->off, function));
+	return pass(selection, is_on,
+		    selection->start.at_return == at_return &&
+			    names_function(&selection->start, function),
+		    selection->stop.at_return == at_return &&
+			    names_function(&selection->stop, function));
 }
 
-bool switch_at_event(struct switches *switches, bool is_on, const struct kernel_event *event,
-		     enum edge edge)
+bool selection_at_event(struct selection *selection, bool is_on, const struct kernel_event *event,
+			enum edge edge)
 {
-	return turn(switches, is_on, names_event(&switches->on, event, edge),
-		    names_event(&switches->off, event, edge));
+	return pass(selection, is_on, names_event(&selection->start, event, edge),
+		    names_event(&selection->stop, event, edge));
 }
 
-static struct error *note_if_unmet(const struct switch_point *point, const char *option,
+static struct error *note_if_unmet(const struct selection_bound *bound, const char *option,
 				   struct notes *notes)
 {
-	if (!point->text || point->was_met)
+	if (!bound->text || bound->was_met)
 		return NULL;
 	return notes_add(notes, "%s: no thread met a function or a recorded event called '%s'",
-			 option, point->text);
+			 option, bound->text);
 }
 
-struct error *switches_take_notes(const struct switches *switches, struct notes *notes)
+struct error *selection_take_notes(const struct selection *selection, struct notes *notes)
 {
-	TRY(note_if_unmet(&switches->on, "--switch-on", notes));
-	return note_if_unmet(&switches->off, "--switch-off", notes);
+	TRY(note_if_unmet(&selection->start, "--switch-on", notes));
+	return note_if_unmet(&selection->stop, "--switch-off", notes);
 }

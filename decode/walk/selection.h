@@ -1,19 +1,20 @@
-/* --switch-on and --switch-off: which functions and events turn a thread's selection on and off. */
+/* --switch-on and --switch-off: which functions and events start and stop a thread's selection. */
 #pragma once
 
 #include "common/notes.h"
 #include "decode/kernel/kernel_event.h"
 #include "decode/stack/function.h"
 
-struct switch_point {
+/* A function or an event. */
+struct selection_bound {
 	const char *text; /* as given, or NULL */
 	size_t length;    /* of the name in it */
 	bool at_return;
 	bool was_met;
 };
 
-struct switches {
-	struct switch_point on, off;
+struct selection {
+	struct selection_bound start, stop;
 	bool by_stack; /* both name one function: a thread is on while that is on its stack */
 };
 
@@ -23,20 +24,21 @@ enum edge {
 	EDGE_END,
 };
 
-struct switches switches_of(const char *on, const char *off);
+struct selection selection_of(const char *start, const char *stop);
 
-static inline bool switches_are_given(const struct switches *switches)
+static inline bool selection_is_given(const struct selection *selection)
 {
-	return switches->on.text || switches->off.text;
+	return selection->start.text || selection->stop.text;
 }
 
 /* Whether `function` is the one of `by_stack`. */
-bool switches_hold(struct switches *switches, const struct function *function);
+bool selection_holds(struct selection *selection, const struct function *function);
 
 /* Each returns what `is_on` becomes. */
-bool switch_at_function(struct switches *switches, bool is_on, const struct function *function,
+bool selection_at_function(struct selection *selection, bool is_on, const struct function *function,
+			   enum edge edge);
+bool selection_at_event(struct selection *selection, bool is_on, const struct kernel_event *event,
 			enum edge edge);
-bool switch_at_event(struct switches *switches, bool is_on, const struct kernel_event *event,
-		     enum edge edge);
 
-MUST_CHECK struct error *switches_take_notes(const struct switches *switches, struct notes *notes);
+MUST_CHECK struct error *selection_take_notes(const struct selection *selection,
+					      struct notes *notes);

@@ -1,25 +1,44 @@
-/* Reads the flow's items, hands each to its part of the walk, and serves the queued moments. */
+/* Reads the flow's items, hands each to the part that follows it, and serves the queued events. */
+#include "decode/walk/walk.h"
+
 #include "common/units.h"
-#include "decode/walk/walk_state.h"
+#include "decode/walk/ranges.h"
 
 /* A tree this large is harvested. One batch cannot take it from here to its limit. */
 #define RIPE_TREE_NODES (MAX_TREE_NODES / 2)
 
-static struct error *prepare(struct walk *walk)
+struct walk {
+	struct feed input;
+	struct task_context tasks;
+	struct visits visits;
+	struct threads threads;
+	struct ranges ranges;
+	struct notes notes;
+	ARRAY(bool) trace_is_on; /* by source: it came on since its last instruction */
+	bool input_ended, has_ended;
+	size_t finished_threads, queue_next;
+};
+
+static struct error *prepare(struct walk *walk, const struct walk_options *options)
 {
 	const struct recording *recording = walk->input.recording;
 
-	walk->switches = switches_of(walk->options.switch_on, walk->options.switch_off);
-	walk->store.observer = walk_observer(walk);
-	walk->blocks.blocks = flow_blocks(walk->input.flow);
-	TRY(functions_init(&walk->store.functions, walk->input.code, walk->options.inlines));
-	TRY_ALLOC(array_extend(&walk->trace_turned_on, recording->sources.count));
-	/* Even a walk that shows no events needs their call chains, and may be switched by them. */
-	if (walk->options.wants & WANT_KERNEL || sideband_counts(recording->sideband).samples ||
-	    switches_are_given(&walk->switches))
-		TRY(event_log_build(&walk->log, recording, &walk->notes));
-	walk->match_rules = walk_match_rules(walk);
-	return NULL;
+	walk->tasks = (struct task_context){ recording->sideband, options->wants,
+					     selection_of(options->switch_on, options->switch_off),
+					     .store.observer = task_observer };
+	walk->visits = (struct visits){ &walk->input, options->filter,
+					.min_duration = options->min_duration };
+	walk->threads = (struct threads){ &walk->tasks, .visits = &walk->visits };
+	walk->ranges.threads = &walk->threads;
+	walk->ranges.blocks.blocks = flow_blocks(walk->input.flow);
+	TRY(functions_init(&walk->tasks.store.functions, walk->input.code, options->inlines));
+	TRY_ALLOC(array_extend(&walk->trace_is_on, recording->sources.count));
+	/* Even a walk that shows no events needs their call chains, and may be selected by them. */
+	return visits_init(&walk->visits,
+			   options->wants & WANT_KERNEL ||
+				   sideband_counts(recording->sideband).samples ||
+				   selection_is_given(&walk->tasks.selection),
+			   &walk->notes);
 }
 
 struct error *walk_open(const struct feed *feed, const struct walk_options *options,
@@ -29,8 +48,7 @@ struct error *walk_open(const struct feed *feed, const struct walk_options *opti
 
 	TRY_ALLOC(walk);
 	walk->input = *feed;
-	walk->options = *options;
-	struct error *error = prepare(walk);
+	struct error *error = prepare(walk, options);
 
 	if (error)
 		walk_close(walk);
@@ -43,61 +61,60 @@ void walk_close(struct walk *walk)
 {
 	if (!walk)
 		return;
-	array_for_each (runner, &walk->runners)
-		free_runner(*runner);
-	array_free(&walk->runners);
-	array_free(&walk->trace_turned_on);
-	array_free(&walk->batch.turns);
-	array_free(&walk->queue);
-	event_log_free(&walk->log);
-	block_table_free(&walk->blocks);
-	call_tree_free(&walk->store.tree);
-	functions_free(&walk->store.functions);
+	threads_free(&walk->threads);
+	array_free(&walk->trace_is_on);
+	array_free(&walk->ranges.batch.stretches);
+	array_free(&walk->tasks.queue);
+	event_log_free(&walk->visits.log);
+	block_table_free(&walk->ranges.blocks);
+	call_tree_free(&walk->tasks.store.tree);
+	functions_free(&walk->tasks.store.functions);
 	notes_free(&walk->notes);
 	free(walk);
 }
 
 /* A Trace On comes before the trace says which thread it is for, so it is kept by source. */
-static struct error *take_trace_on(struct walk *walk, const struct item *item, uint64_t last_seen)
+static struct error *take_trace_on(struct walk *walk, struct task *task, const struct item *item,
+				   uint64_t last_seen)
 {
-	if ((size_t)item->source >= walk->trace_turned_on.count)
+	if ((size_t)item->source >= walk->trace_is_on.count)
 		return NULL;
-	bool *turned_on = &walk->trace_turned_on.items[item->source];
+	bool *came_on = &walk->trace_is_on.items[item->source];
 
 	if (item->kind == ITEM_TRACE_ON) {
-		*turned_on = true;
-	} else if (*turned_on && (item->kind == ITEM_RANGES || item->kind == ITEM_EXCEPTION)) {
-		*turned_on = false;
-		return take_skip(walk, last_seen);
+		*came_on = true;
+	} else if (*came_on && (item->kind == ITEM_RANGES || item->kind == ITEM_EXCEPTION)) {
+		*came_on = false;
+		return visits_skip(task, last_seen);
 	}
 	return NULL;
 }
 
 static struct error *take_item(struct walk *walk, const struct item *item)
 {
-	TRY(turn_to_thread(walk, item->thread, item->time));
-	struct runner *runner = walk->runner;
-	uint64_t last_seen = runner->time;
+	struct task *task;
+
+	TRY(threads_task(&walk->threads, item->thread, item->time, &task));
+	uint64_t last_seen = task->time;
 
 	if (item->kind == ITEM_RANGES || item->kind == ITEM_EXCEPTION || item->kind == ITEM_GAP) {
-		if (runner->passes_filters != item->selected) {
-			runner->passes_filters = item->selected;
-			TRY(show_frames(walk));
+		if (task->passes_filters != item->selected) {
+			task->passes_filters = item->selected;
+			TRY(task_show_frames(task));
 		}
-		runner->source = item->source;
-		runner->cpu = item->cpu;
+		task->source = item->source;
+		task->cpu = item->cpu;
 		if (item->time != UNKNOWN_TIME)
-			runner->time = item->time;
+			task->time = item->time;
 	}
-	TRY(take_trace_on(walk, item, last_seen));
+	TRY(take_trace_on(walk, task, item, last_seen));
 	if (item->kind == ITEM_RANGES)
-		return start_ranges(walk, item);
+		return ranges_start(&walk->ranges, task, item, flow_block_count(walk->input.flow));
 	if (item->kind == ITEM_EXCEPTION)
-		TRY(take_exception(walk, item));
-	else if (item->kind == ITEM_GAP)
-		TRY(take_gap(walk, item));
-	TRY(queue_item(walk, WALK_ITEM, item));
-	return item->kind == ITEM_GAP ? deliver_inside_gap(walk, item) : NULL;
+		return threads_take_exception(&walk->threads, task, item);
+	if (item->kind == ITEM_GAP)
+		return threads_take_gap(&walk->threads, task, item);
+	return task_queue_item(task, WALK_ITEM, item);
 }
 
 /* Threads that never ran in the trace may still have events. The idle task comes last. */
@@ -107,26 +124,25 @@ static struct error *finish_next_thread(struct walk *walk)
 	size_t index = walk->finished_threads++;
 	const struct thread *thread = sideband_nth_thread(sideband, index);
 
-	if (index >= MAX(walk->runners.count, sideband_counts(sideband).threads)) {
+	if (index >= MAX(walk->threads.lives.count, sideband_counts(sideband).threads)) {
 		walk->has_ended = true;
-		walk->log.idle.index = index; /* past the flow's stand-ins */
-		thread = walk->log.threads.count ? &walk->log.idle : NULL;
+		walk->visits.log.idle.index = index; /* past the flow's placeholders */
+		thread = walk->visits.log.threads.count ? &walk->visits.log.idle : NULL;
 	}
-	const struct thread_log *own = thread ? event_log_of(&walk->log, thread) : NULL;
+	const struct thread_log *own = thread ? event_log_of(&walk->visits.log, thread) : NULL;
+	struct task *task = threads_find(&walk->threads, index);
 
 	if (own && own->events.count)
-		TRY(turn_to_thread(walk, thread, UNKNOWN_TIME));
-	else
-		walk->runner = index < walk->runners.count ? walk->runners.items[index] : NULL;
-	return walk->runner ? finish_runner(walk) : NULL;
+		TRY(threads_task(&walk->threads, thread, UNKNOWN_TIME, &task));
+	return task ? visits_finish(&walk->visits, task) : NULL;
 }
 
 static struct error *advance(struct walk *walk)
 {
 	const struct item *item;
 
-	if (walk->ranges)
-		return continue_ranges(walk);
+	if (walk->ranges.item)
+		return ranges_continue(&walk->ranges);
 	if (walk->input_ended)
 		return finish_next_thread(walk);
 	TRY(feed_next(&walk->input, &item));
@@ -134,23 +150,23 @@ static struct error *advance(struct walk *walk)
 	return item ? take_item(walk, item) : NULL;
 }
 
-struct error *walk_next(struct walk *walk, const struct walk_event **moment)
+struct error *walk_next(struct walk *walk, const struct walk_event **event)
 {
-	if (walk->queue_next == walk->queue.count) {
-		walk->queue_next = walk->queue.count = 0;
-		while (!walk->queue.count && !walk->has_ended)
+	if (walk->queue_next == walk->tasks.queue.count) {
+		walk->queue_next = walk->tasks.queue.count = 0;
+		while (!walk->tasks.queue.count && !walk->has_ended)
 			TRY(advance(walk));
 	}
-	*moment = walk->queue.count ? &walk->queue.items[walk->queue_next++] : NULL;
+	*event = walk->tasks.queue.count ? &walk->tasks.queue.items[walk->queue_next++] : NULL;
 	return NULL;
 }
 
 static struct error *next_of_walk(const struct feed *feed, const struct item **item)
 {
-	const struct walk_event *moment;
+	const struct walk_event *event;
 
-	TRY(walk_next(feed->stage, &moment));
-	*item = moment ? &moment->item : NULL;
+	TRY(walk_next(feed->stage, &event));
+	*item = event ? &event->item : NULL;
 	return NULL;
 }
 
@@ -163,31 +179,13 @@ struct feed walk_as_feed(struct walk *walk)
 	return feed;
 }
 
-static struct error *replant_runners(struct walk *walk, const struct call_tree *old)
-{
-	array_for_each (each, &walk->runners) {
-		struct runner *runner = *each;
-
-		if (!runner)
-			continue;
-		TRY(stack_replant(&runner->stack, old));
-		runner->visit.stack = runner->events.previous.stack = stack_node(&runner->stack);
-		array_for_each (point, &runner->fork_points)
-			array_for_each (frame, &point->frames)
-				TRY(call_tree_private_child(&walk->store.tree, NO_STACK,
-							    old->nodes.items[frame->node].function,
-							    &frame->node));
-	}
-	return NULL;
-}
-
 static struct error *start_new_tree(struct walk *walk)
 {
-	struct call_tree old = walk->store.tree;
+	struct call_tree old = walk->tasks.store.tree;
 
-	walk->store.tree = (struct call_tree){ 0 };
-	memset(walk->known_calls, 0, sizeof walk->known_calls);
-	struct error *error = replant_runners(walk, &old);
+	walk->tasks.store.tree = (struct call_tree){ 0 };
+	memset(walk->ranges.known_calls, 0, sizeof walk->ranges.known_calls);
+	struct error *error = threads_replant(&walk->threads, &old);
 
 	call_tree_free(&old);
 	return error;
@@ -201,20 +199,20 @@ struct error *walk_harvest(struct walk *walk,
 
 	while (!walk->has_ended) {
 		TRY(advance(walk));
-		walk->queue.count = 0;
-		if (unlikely(walk->store.tree.nodes.count >= ripe)) {
-			TRY(harvest(context, &walk->store.tree));
+		walk->tasks.queue.count = 0;
+		if (unlikely(walk->tasks.store.tree.nodes.count >= ripe)) {
+			TRY(harvest(context, &walk->tasks.store.tree));
 			TRY(start_new_tree(walk));
 			/* The open frames alone may fill much of it. */
-			ripe = RIPE_TREE_NODES + walk->store.tree.nodes.count;
+			ripe = RIPE_TREE_NODES + walk->tasks.store.tree.nodes.count;
 		}
 	}
-	return harvest(context, &walk->store.tree);
+	return harvest(context, &walk->tasks.store.tree);
 }
 
 const struct call_tree *walk_tree(const struct walk *walk)
 {
-	return &walk->store.tree;
+	return &walk->tasks.store.tree;
 }
 
 const struct feed *walk_input(const struct walk *walk)
@@ -224,9 +222,7 @@ const struct feed *walk_input(const struct walk *walk)
 
 bool walk_tells_time(const struct walk *walk)
 {
-	enum clock_method method = flow_clock(walk->input.flow)->method;
-
-	return method == CLOCK_METHOD_EXACT || method == CLOCK_METHOD_FITTED;
+	return tells_time(flow_clock(walk->input.flow));
 }
 
 struct error *walk_require_times(const struct walk *walk)
@@ -240,7 +236,7 @@ struct error *walk_require_times(const struct walk *walk)
 
 bool walk_has(const struct walk *walk, enum kernel_event_kind kind)
 {
-	return walk->log.has[kind];
+	return walk->visits.log.has[kind];
 }
 
 struct error *walk_require(const struct walk *walk, enum kernel_event_kind kind)
@@ -269,20 +265,21 @@ struct error *walk_take_notes(struct walk *walk, struct notes *notes)
 {
 	array_for_each (line, &walk->notes.lines)
 		TRY(notes_add(notes, "%s", *line));
-	if (walk->unplaced_events)
+	if (walk->visits.unplaced_events)
 		TRY(notes_add(
 			notes,
 			"%s of the kernel's %s events happened outside the trace: only a call chain gives those a stack",
-			format_count(walk->unplaced_events).text, format_count(walk->events).text));
-	if (walk->store.too_deep)
+			format_count(walk->visits.unplaced_events).text,
+			format_count(walk->visits.events).text));
+	if (walk->tasks.store.too_deep)
 		TRY(notes_add(
 			notes,
 			"stacks deeper than %d frames go on as [truncated] and their innermost function",
 			MAX_TREE_DEPTH));
-	if (walk->store.too_many)
+	if (walk->tasks.store.too_many)
 		TRY(notes_add(
 			notes,
 			"after %s different stacks, new ones show as [truncated] and their innermost function; narrow with --tid or --time",
 			format_count(MAX_TREE_NODES).text));
-	return walk->has_ended ? switches_take_notes(&walk->switches, notes) : NULL;
+	return walk->has_ended ? selection_take_notes(&walk->tasks.selection, notes) : NULL;
 }

@@ -1,0 +1,59 @@
+/*
+ * A thread as far as the walk has followed it: its stack, its clocks, and whether it is selected.
+ * It tells of itself by queueing events, and keeps its entries and exits in balance.
+ */
+#pragma once
+
+#include "decode/kernel/matching.h"
+#include "decode/stack/stack.h"
+#include "decode/walk/event.h"
+#include "decode/walk/selection.h"
+
+/* What all tasks of a walk share. */
+struct task_context {
+	const struct sideband *sideband;
+	unsigned wants;
+	struct selection selection;
+	struct stack_store store; /* with task_observer */
+	ARRAY(struct walk_event) queue;
+};
+
+struct task {
+	struct stack stack;
+	struct task_context *context;
+	const struct thread *thread;
+	int source, cpu;
+	uint64_t time, instructions;
+	struct range last_range;
+
+	struct visit visit;                      /* the one that it is in, or VISIT_NONE */
+	struct event_cursor events;              /* the kernel's, that are yet to be delivered */
+	const struct kernel_event *open_syscall; /* delivered, but the selection lacks its end */
+
+	bool passes_filters, is_started;
+	uint32_t selecting_frames; /* for selection.by_stack: how many frames run that function */
+	bool has_moved;            /* frames came or went unobserved since that was counted */
+	size_t shown;              /* frames below this have had their WALK_ENTER */
+};
+
+extern const struct stack_observer task_observer;
+
+static inline bool task_is_on(const struct task *task)
+{
+	return task->is_started || task->selecting_frames;
+}
+
+static inline bool task_is_selected(const struct task *task)
+{
+	return task->passes_filters && task_is_on(task);
+}
+
+/* Queues an event with the task's clocks and stack. NULL when memory is short. */
+struct walk_event *task_queue(struct task *task, enum walk_event_kind kind);
+
+/* Queues `item` if it is wanted, with `selected` as the selection leaves it. */
+MUST_CHECK struct error *task_queue_item(struct task *task, enum walk_event_kind kind,
+					 const struct item *item);
+
+/* Enters or exits frames so that the open ones are shown, if and only if the task is selected. */
+MUST_CHECK struct error *task_show_frames(struct task *task);
