@@ -45,7 +45,7 @@ static void print_trace(const struct inventory *inventory, FILE *out)
 		fprintf(out, " (%s truncated)", format_count(inventory->truncated_chunks).text);
 	if (recording->kind == INPUT_PERF_DATA)
 		fputs(recording->traces_kernel ? ", with the kernel" : ", user space only", out);
-	fputs(recording->is_snapshot_mode ? ", the last events only\n" : "\n", out);
+	fputs(recording->is_snapshot_mode ? ", the last moments only\n" : "\n", out);
 }
 
 static void print_head(const struct inventory *inventory, FILE *out)
