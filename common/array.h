@@ -17,6 +17,9 @@
 	     item++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+/* Frees a local array, or a structure that starts with one and owns nothing else. */
+#define AUTO_ARRAY CLEANUP(free_pointer)
+
 MUST_CHECK bool array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);
 
 /* Makes room for `wanted` items in all. False when memory is short. */

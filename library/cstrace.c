@@ -1,7 +1,8 @@
 /* The public API: a thin layer over the walk that the command line uses. */
 #include <cstrace/cstrace.h>
 
-#include "decode/walk/walk.h"
+#include "decode/output/job.h"
+#include "decode/output/kernel_events.h"
 
 #define DEFAULT_KINDS (CSTRACE_RANGE | CSTRACE_GAP | CSTRACE_EXCEPTION | CSTRACE_EVENT)
 #define KNOWN_KINDS (DEFAULT_KINDS | CSTRACE_ENTER | CSTRACE_EXIT)
@@ -11,10 +12,7 @@
 
 struct cstrace {
 	uint64_t kinds;
-	struct recording *recording;
-	struct code *code;
-	struct flow *flow;
-	struct walk *walk;
+	struct job job;
 	struct notes notes;
 	bool is_over;
 
@@ -87,21 +85,17 @@ static struct error *start(struct cstrace *trace, const char *path,
 
 	TRY(read_options(given, &options));
 	struct code_options code = { options.symfs, options.vmlinux, .images = options.images };
-	const struct flow_options flow = { .jobs = options.jobs,
-					   .filter.all_processes = options.all_processes,
-					   .whole_threads = true };
+	struct job *job = &trace->job;
 
 	while (code.images && code.images[code.image_count])
 		code.image_count++;
 	trace->kinds = options.kinds ?: DEFAULT_KINDS;
-	TRY(recording_open(path, &(struct input_options){ 0 }, &trace->recording));
-	TRY(keep_notes(trace, &trace->recording->notes));
-	TRY(code_open(trace->recording, &code, &trace->code));
-	TRY(flow_open(trace->recording, trace->code, &flow, &trace->flow));
-	const struct feed feed = feed_of_flow(trace->recording, trace->code, trace->flow);
-	const struct walk_options walk = { .wants = wants_of(trace->kinds), .filter = flow.filter };
-
-	return walk_open(&feed, &walk, &trace->walk);
+	TRY(recording_open(path, &(struct input_options){ 0 }, &trace->job.recording));
+	TRY(keep_notes(trace, &trace->job.recording->notes));
+	TRY(code_open(trace->job.recording, &code, &trace->job.code));
+	job->options.jobs = options.jobs;
+	job->options.filter.all_processes = options.all_processes;
+	return job_start(job, (struct needs){ STAGE_WALK, .wants = wants_of(trace->kinds) });
 }
 
 struct cstrace_error *cstrace_open(const char *path, const struct cstrace_options *options,
@@ -120,10 +114,7 @@ void cstrace_close(struct cstrace *trace)
 {
 	if (!trace)
 		return;
-	walk_close(trace->walk);
-	flow_close(trace->flow);
-	code_close(trace->code);
-	recording_close(trace->recording);
+	job_close(&trace->job);
 	notes_free(&trace->notes);
 	array_free(&trace->path);
 	array_free(&trace->names);
@@ -133,9 +124,9 @@ void cstrace_close(struct cstrace *trace)
 static void describe_range(struct cstrace *trace, struct cstrace_item *item)
 {
 	struct range range = trace->event->item.ranges.items[trace->next_range++];
-	const struct block *block = &flow_blocks(trace->flow)[range_block(range)];
+	const struct block *block = &flow_blocks(trace->job.feed.flow)[range_block(range)];
 
-	trace->mapping = code_tables(trace->code).mappings[range.mapping];
+	trace->mapping = code_tables(trace->job.code).mappings[range.mapping];
 	item->kind = CSTRACE_RANGE;
 	item->address = trace->mapping->start + block->offset;
 	item->end = item->address + block->size;
@@ -159,15 +150,9 @@ static void describe_flow_item(const struct item *from, struct cstrace_item *ite
 
 static void describe_event(const struct kernel_event *event, struct cstrace_item *item)
 {
-	static const char *const kinds[KERNEL_EVENT_KIND_COUNT] = {
-		[KERNEL_EVENT_SYSCALL] = "syscall",       [KERNEL_EVENT_FAULT] = "fault",
-		[KERNEL_EVENT_SLEEP] = "sleep",           [KERNEL_EVENT_FORK] = "fork",
-		[KERNEL_EVENT_TRACEPOINT] = "tracepoint",
-	};
-
 	item->kind = CSTRACE_EVENT;
 	item->name = event->name;
-	item->text = kinds[event->kind];
+	item->text = kernel_event_type(event);
 	item->duration = event->duration;
 	if (event->kind == KERNEL_EVENT_FAULT)
 		item->address = event->fault.address;
@@ -211,10 +196,10 @@ static struct error *finish(struct cstrace *trace)
 	struct account *account;
 
 	trace->is_over = true;
-	TRY(flow_account(trace->flow, &account));
+	TRY(flow_account(trace->job.feed.flow, &account));
 	TRY(keep_notes(trace, &account->notes));
-	TRY(code_take_notes(trace->code, &trace->notes));
-	return walk_take_notes(trace->walk, &trace->notes);
+	TRY(code_take_notes(trace->job.code, &trace->notes));
+	return walk_take_notes(trace->job.walk, &trace->notes);
 }
 
 static bool has_more_ranges(const struct cstrace *trace)
@@ -229,7 +214,7 @@ static struct error *advance(struct cstrace *trace)
 		if (!has_more_ranges(trace)) {
 			trace->next_range = 0;
 			trace->event = NULL;
-			TRY(walk_next(trace->walk, &trace->event));
+			TRY(walk_next(trace->job.walk, &trace->event));
 			if (!trace->event)
 				return finish(trace);
 		}
@@ -260,7 +245,7 @@ static struct error *name_frames(struct cstrace *trace)
 {
 	trace->names.count = 0;
 	TRY(require_item(trace));
-	TRY(call_tree_path(walk_tree(trace->walk), trace->event->stack, &trace->path));
+	TRY(call_tree_path(walk_tree(trace->job.walk), trace->event->stack, &trace->path));
 	for (size_t i = 1; i < trace->path.count; i++) /* the first is the thread's name */
 		TRY_ALLOC(array_push(&trace->names, trace->path.items[i]->name));
 	return NULL;
@@ -283,9 +268,9 @@ static const struct mapping *mapping_at(const struct cstrace *trace, uint64_t ad
 
 	if (mapping && address >= mapping->start && address < mapping->end)
 		return mapping;
-	return space_find(
-		code_space(trace->code, MAX(event->source, 0), event->thread, event->time, &until),
-		address);
+	return space_find(code_space(trace->job.code, MAX(event->source, 0), event->thread,
+				     event->time, &until),
+			  address);
 }
 
 static struct error *look_up(struct cstrace *trace, uint64_t address,
@@ -302,14 +287,14 @@ static struct error *look_up(struct cstrace *trace, uint64_t address,
 
 	if (!mapping)
 		return NULL;
-	TRY(mapping_load(trace->code, mapping));
+	TRY(mapping_load(trace->job.code, mapping));
 	const struct image *image = mapping->region->image;
 
 	*found = (struct cstrace_symbol){ .file = image->name, .file_address = CSTRACE_UNKNOWN };
 	if (image->state == IMAGE_FOUND) {
 		found->file_address = mapping->region->file_address + (address - mapping->start);
-		TRY(image_symbol_at(trace->code, image, found->file_address, &symbol, &until));
-		TRY(image_source_at(trace->code, image, found->file_address, &place));
+		TRY(image_symbol_at(trace->job.code, image, found->file_address, &symbol, &until));
+		TRY(image_source_at(trace->job.code, image, found->file_address, &place));
 		found->name = symbol ? symbol->name : NULL;
 		found->offset = symbol ? found->file_address - symbol->start : 0;
 		found->source = place.at.file;

@@ -2,8 +2,17 @@
 #include "cli/host/host.h"
 
 #include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "common/units.h"
 
 #define DEFAULT_INPUT "cstrace.data"
+#define QUIET_TIME (300 * NS_PER_MS) /* a quick decode shows nothing */
+#define REDRAW_TIME (100 * NS_PER_MS)
+#define ERASE_LINE "\r\033[K"
 
 static struct error *choose_input(char **operands, const char **path)
 {
@@ -26,20 +35,51 @@ static void print_notes(const struct notes *notes)
 	report_notes(&copy);
 }
 
+static uint64_t now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
+}
+
+/* Whether standard output may be appearing on the terminal, directly or through a pager. */
+static bool output_is_watched(void)
+{
+	struct stat status;
+
+	return isatty(STDOUT_FILENO) ||
+	       (fstat(STDOUT_FILENO, &status) == 0 && S_ISFIFO(status.st_mode));
+}
+
 static void on_progress(void *context, uint64_t done_bytes, uint64_t total_bytes)
 {
 	struct host *host = context;
+	struct pollfd output = { .fd = STDOUT_FILENO };
+	uint64_t time = now();
 
-	/* A view with little to say might not write again, and so find out, for a long time. */
-	if (host->streams)
-		stop_if_reader_left();
-	if (isatty(STDERR_FILENO) && !(host->streams && output_is_watched()))
-		progress_show(&host->progress, done_bytes, total_bytes);
+	/* A view with little to say might not write again, and find its reader gone, for a long
+	 * time. */
+	if (host->streams && poll(&output, 1, 0) == 1 && output.revents & POLLERR) {
+		signal(SIGPIPE, SIG_DFL);
+		raise(SIGPIPE);
+	}
+	host->began = host->began ?: time;
+	if (!total_bytes || time - host->began < QUIET_TIME || time - host->drawn < REDRAW_TIME ||
+	    !isatty(STDERR_FILENO) || (host->streams && output_is_watched()))
+		return;
+	host->drawn = time;
+	fprintf(stderr, ERASE_LINE "decoding: %.0f%% of %s",
+		100.0 * (double)done_bytes / (double)total_bytes, format_size(total_bytes).text);
 }
 
-static void on_decoded(void *context)
+static void end_progress(void *context)
 {
-	progress_end(&((struct host *)context)->progress);
+	struct host *host = context;
+
+	if (host->drawn)
+		fputs(ERASE_LINE, stderr);
+	host->began = host->drawn = 0;
 }
 
 /* Ends standard output, and prints the account or, without one, the notes. Returns `error`, or its
@@ -92,7 +132,7 @@ struct error *host_open(struct host *host, char **operands)
 	const char *path;
 
 	job->options = options->job;
-	job->observer = (struct job_observer){ on_progress, on_decoded, conclude, host };
+	job->observer = (struct job_observer){ on_progress, end_progress, conclude, host };
 	job->out = stdout;
 	TRY(choose_input(operands, &path));
 	TRY(recording_open(path, &input, &job->recording));
@@ -107,7 +147,7 @@ int host_finish(struct host *host, struct error *error)
 	bool has_gaps = account && account->instructions && account->gaps;
 	int status = host->options->strict && has_gaps ? STATUS_GAPS : STATUS_DONE;
 
-	progress_end(&host->progress);
+	end_progress(host);
 	error = print_ending(host, error);
 	/* With SIGPIPE ignored this is how a reader leaves. It wants no more, and no complaint. */
 	if (error && error->number == EPIPE) {

@@ -10,15 +10,14 @@
 
 #include "cli/command.h"
 #include "cli/host/host_options.h"
-#include "cli/host/progress.h"
 
 /* It must not move. */
 struct host {
 	struct host_options *options;
-	bool streams;             /* results come while decoding: progress must not cut into them */
-	bool ends_with_account;   /* with --json, the account is the last line of standard output */
-	struct job job;           /* after host_open(); it writes to standard output */
-	struct progress progress; /* private */
+	bool streams;           /* results come while decoding: progress must not cut into them */
+	bool ends_with_account; /* with --json, the account is the last line of standard output */
+	struct job job;         /* after host_open(); it writes to standard output */
+	uint64_t began, drawn;  /* private: of the progress line, in nanoseconds; 0 for not yet */
 };
 
 /* Opens the input that `operands` name, or cstrace.data, and its code. Prints the input's notes. */

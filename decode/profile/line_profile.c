@@ -53,11 +53,6 @@ struct block_counts {
 	ARRAY(uint64_t);
 };
 
-static void free_counts(struct block_counts *counts)
-{
-	array_free(counts);
-}
-
 static struct error *count_blocks(const struct feed *feed, struct block_counts *counts)
 {
 	for (;;) {
@@ -90,7 +85,7 @@ static struct error *add_block(struct code *code, const struct block *block, uin
 
 struct error *profile_lines(const struct feed *feed, struct line_profile *profile)
 {
-	CLEANUP(free_counts) struct block_counts counts = { 0 };
+	AUTO_ARRAY struct block_counts counts = { 0 };
 	size_t kept = 0;
 
 	TRY(count_blocks(feed, &counts));

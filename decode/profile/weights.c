@@ -70,33 +70,24 @@ static uint64_t weight_of_event(const struct kernel_event *event, enum weight we
 	return weight == WEIGHT_FAULTS && event->kind == KERNEL_EVENT_FAULT;
 }
 
-struct event_weights {
-	ARRAY(uint64_t) by_node;
-};
-
-static void free_event_weights(struct event_weights *weights)
-{
-	array_free(&weights->by_node);
-}
-
 struct error *weigh_stacks(struct walk *walk, enum weight weight, struct weighted_stacks *stacks)
 {
 	const struct call_tree *tree = walk_tree(walk);
-	CLEANUP(free_event_weights) struct event_weights events = { 0 };
+	AUTO_ARRAY ARRAY(uint64_t) by_node = { 0 }; /* the weights of events */
 	CLEANUP(stack_merger_free) struct stack_merger merger = { .source = tree };
 	const struct walk_event *event;
 
 	*stacks = (struct weighted_stacks){ 0 };
 	TRY(require_weight(walk, weight));
-	TRY_ALLOC(array_extend(&events.by_node, NO_STACK + 1));
+	TRY_ALLOC(array_extend(&by_node, NO_STACK + 1));
 	do {
 		TRY(walk_next(walk, &event));
-		TRY_ALLOC(array_extend(&events.by_node, tree->nodes.count));
+		TRY_ALLOC(array_extend(&by_node, tree->nodes.count));
 		if (event && event->kind == WALK_KERNEL)
-			events.by_node.items[event->stack] += weight_of_event(event->event, weight);
+			by_node.items[event->stack] += weight_of_event(event->event, weight);
 	} while (event);
 	for (uint32_t node = 0; node < tree->nodes.count; node++) {
-		struct node sums = { .instructions = events.by_node.items[node] };
+		struct node sums = { .instructions = by_node.items[node] };
 
 		if (weight == WEIGHT_INSTRUCTIONS)
 			sums.instructions = tree->nodes.items[node].instructions;

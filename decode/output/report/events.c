@@ -203,15 +203,11 @@ static struct error *print_branches(const struct table *table, const struct weig
 static struct error *print_tree(struct table *table, const struct event_sum *rows, size_t count)
 {
 	CLEANUP(call_tree_free) struct call_tree tree = { 0 };
-	struct weighted_stacks flat = { 0 };
+	CLEANUP(weighted_stacks_free) struct weighted_stacks flat = { 0 };
 
 	TRY(grow_tree(table, rows, count, &tree));
-	struct error *error = flatten_tree(&tree, ORDER_BY_INSTRUCTIONS, &flat);
-
-	if (!error)
-		error = print_branches(table, &flat, &rows->of_name);
-	array_free(&flat.frames);
-	return error;
+	TRY(flatten_tree(&tree, ORDER_BY_INSTRUCTIONS, &flat));
+	return print_branches(table, &flat, &rows->of_name);
 }
 
 /* Rows that share their thread and name. */

@@ -114,14 +114,9 @@ static struct error *report_lines(const struct report *report, const struct line
 	return NULL;
 }
 
-static void free_profile(struct line_profile *profile)
-{
-	array_free(&profile->lines);
-}
-
 static struct error *write_lines(struct job *job)
 {
-	CLEANUP(free_profile) struct line_profile profile = { 0 };
+	AUTO_ARRAY struct line_profile profile = { 0 };
 	struct report report;
 
 	TRY(profile_lines(&job->feed, &profile));

@@ -4,17 +4,12 @@
 
 #define TREE_LEVELS 16
 
-static void json_time_if(const struct report *report, const char *key, uint64_t time)
-{
-	json_time(report->json, key, report->has_times ? time : UNKNOWN_TIME);
-}
-
 static void json_functions(const struct report *report, const struct function_profile *profile)
 {
 	struct json *json = report->json;
 
 	json_uint(json, "instructions", profile->instructions);
-	json_time_if(report, "time", profile->time);
+	json_count_if(json, "time", report->has_times, profile->time);
 	json_begin_array(json, "functions");
 	for (size_t i = 0; i < rows_shown(report, profile->functions.count); i++) {
 		const struct function_sums *sums = &profile->functions.items[i];
@@ -24,8 +19,8 @@ static void json_functions(const struct report *report, const struct function_pr
 		json_uint(json, "self", sums->self);
 		json_uint(json, "total", sums->total);
 		json_uint(json, "calls", sums->calls);
-		json_time_if(report, "self_time", sums->self_time);
-		json_time_if(report, "time", sums->time);
+		json_count_if(json, "self_time", report->has_times, sums->self_time);
+		json_count_if(json, "time", report->has_times, sums->time);
 		json_end_object(json);
 	}
 	json_end_array(json);
@@ -171,7 +166,7 @@ static struct error *json_tree(const struct report *report, const char *key,
 			json_uint(json, "self", frame->self);
 		json_uint(json, "total", frame->total);
 		json_uint(json, "calls", frame->calls);
-		json_time_if(report, "time", frame->time);
+		json_count_if(json, "time", report->has_times, frame->time);
 		json_end_object(json);
 	}
 	json_end_array(json);

@@ -10,26 +10,26 @@
 #define CALL_LEVELS 32
 #define INSTRUCTIONS_WIDTH 15
 
-static struct error *begin_line(struct call_writer *writer, const char *type,
+static struct error *begin_line(struct listing *listing, const char *type,
 				const struct walk_event *event, uint64_t time, struct json *json)
 {
-	const struct recording *recording = writer->listing.feed->recording;
+	const struct recording *recording = listing->feed->recording;
 	int trace_id = event->source == UNKNOWN_ID
 			       ? UNKNOWN_ID
 			       : recording->sources.items[event->source].trace_id;
 	const struct origin origin = { time, event->source, trace_id, event->cpu, event->thread };
 
-	return listing_begin_line(&writer->listing, type, &origin, json);
+	return listing_begin_line(listing, type, &origin, json);
 }
 
-static struct error *json_frame(struct call_writer *writer, const struct walk_event *event,
+static struct error *json_frame(struct listing *listing, const struct walk_event *event,
 				bool enters, uint64_t time, enum passage passage)
 {
 	static const char *const entries[] = { "call", "jump", "interrupt", "unwind", "unseen" };
 	static const char *const exits[] = { "return", "jump", "interrupt", "unwind", "unseen" };
 	struct json json;
 
-	TRY(begin_line(writer, enters ? "enter" : "exit", event, time, &json));
+	TRY(begin_line(listing, enters ? "enter" : "exit", event, time, &json));
 	json_uint(&json, "depth", event->depth - 1);
 	json_function(&json, "function", event->frame.function);
 	json_bool(&json, "inlined", event->frame.function->kind == FUNCTION_INLINED);
@@ -38,42 +38,42 @@ static struct error *json_frame(struct call_writer *writer, const struct walk_ev
 		json_time(&json, "duration", event->frame.duration);
 		json_uint(&json, "instructions", event->frame.instructions);
 	}
-	return listing_end_line(&writer->listing, &json);
+	return listing_end_line(listing, &json);
 }
 
-static struct error *json_line(struct call_writer *writer, const struct call_line *line)
+static struct error *json_line(struct listing *listing, const struct call_line *line)
 {
 	const struct walk_event *event = &line->event;
 	struct json json;
 
 	if (event->kind == WALK_ITEM)
-		return listing_event(&writer->listing, &event->item);
+		return listing_event(listing, &event->item);
 	if (line->is_whole_call)
-		TRY(json_frame(writer, event, true, line->entered_at, line->entered_by));
+		TRY(json_frame(listing, event, true, line->entered_at, line->entered_by));
 	if (event->kind != WALK_KERNEL)
-		return json_frame(writer, event, event->kind == WALK_ENTER, event->time,
+		return json_frame(listing, event, event->kind == WALK_ENTER, event->time,
 				  event->frame.passage);
-	TRY(begin_line(writer, kernel_event_type(event->event), event, event->time, &json));
-	TRY(json_kernel_event(&json, writer->walk, event));
-	return listing_end_line(&writer->listing, &json);
+	TRY(begin_line(listing, kernel_event_type(event->event), event, event->time, &json));
+	TRY(json_kernel_event(&json, listing->walk, event));
+	return listing_end_line(listing, &json);
 }
 
 /* How long it took: without times, in instructions. */
-static void print_length(const struct call_writer *writer, const struct walk_event *event)
+static void print_length(const struct listing *listing, const struct walk_event *event)
 {
 	uint64_t duration = event->kind == WALK_KERNEL ? event->event->duration
 			    : event->kind == WALK_EXIT ? event->frame.duration
 						       : UNKNOWN_TIME;
-	int width = walk_tells_time(writer->walk) ? DURATION_WIDTH : INSTRUCTIONS_WIDTH;
+	int width = walk_tells_time(listing->walk) ? DURATION_WIDTH : INSTRUCTIONS_WIDTH;
 	char text[sizeof(struct unit_text) + sizeof " insns"] = "";
 
 	if (duration != UNKNOWN_TIME)
 		strcpy(text, format_duration(duration).text);
-	else if (event->kind == WALK_EXIT && !walk_tells_time(writer->walk))
+	else if (event->kind == WALK_EXIT && !walk_tells_time(listing->walk))
 		stpcpy(stpcpy(text, format_count(event->frame.instructions).text), " insns");
-	pad_to(writer->listing.out, strlen(text), width);
-	fputs(text, writer->listing.out);
-	fputs("  ", writer->listing.out);
+	pad_to(listing->out, strlen(text), width);
+	fputs(text, listing->out);
+	fputs("  ", listing->out);
 }
 
 static void print_entry(FILE *out, const struct function *function, enum passage passage,
@@ -96,10 +96,10 @@ static void print_entry(FILE *out, const struct function *function, enum passage
 		fprintf(out, "  /* %s */", remark);
 }
 
-static struct error *print_item(struct call_writer *writer, const struct walk_event *event)
+static struct error *print_item(struct listing *listing, const struct walk_event *event)
 {
 	const struct item *item = &event->item;
-	FILE *out = writer->listing.out;
+	FILE *out = listing->out;
 	struct place place;
 
 	if (item->kind == ITEM_GAP) {
@@ -110,7 +110,7 @@ static struct error *print_item(struct call_writer *writer, const struct walk_ev
 		fprintf(out, "-- syscall %s", syscall_name(event->syscall));
 		return NULL;
 	}
-	TRY(listing_place(&writer->listing, item, item->exception.address, &place));
+	TRY(listing_place(listing, item, item->exception.address, &place));
 	fprintf(out, "-- exception: %s", item->exception.name);
 	if (place.address != UNKNOWN_ADDRESS) {
 		fprintf(out, " at %" PRIx64 "%s", place.address, place.image ? " " : "");
@@ -119,19 +119,19 @@ static struct error *print_item(struct call_writer *writer, const struct walk_ev
 	return NULL;
 }
 
-static struct error *print_line(struct call_writer *writer, const struct call_line *line)
+static struct error *print_line(struct listing *listing, const struct call_line *line)
 {
 	const struct walk_event *event = &line->event;
 	bool is_frame = event->kind == WALK_ENTER || event->kind == WALK_EXIT;
-	FILE *out = writer->listing.out;
+	FILE *out = listing->out;
 	struct json unused;
 
-	TRY(begin_line(writer, "", event, line->is_whole_call ? line->entered_at : event->time,
+	TRY(begin_line(listing, "", event, line->is_whole_call ? line->entered_at : event->time,
 		       &unused));
-	print_length(writer, event);
+	print_length(listing, event);
 	print_indent(out, event->depth - is_frame, CALL_LEVELS);
 	if (event->kind == WALK_ITEM) {
-		TRY(print_item(writer, event));
+		TRY(print_item(listing, event));
 	} else if (event->kind == WALK_KERNEL) {
 		fputs(event->event->kind == KERNEL_EVENT_SYSCALL ? "-- syscall " : "-- ", out);
 		print_kernel_event(out, event->event);
@@ -146,12 +146,12 @@ static struct error *print_line(struct call_writer *writer, const struct call_li
 	}
 	if (event->kind == WALK_EXIT && event->frame.passage == PASSAGE_UNWIND)
 		fputs("  /* unwound */", out);
-	return listing_end_line(&writer->listing, &unused);
+	return listing_end_line(listing, &unused);
 }
 
-struct error *write_call_line(struct call_writer *writer, const struct call_line *line)
+struct error *write_call_line(struct listing *listing, const struct call_line *line)
 {
-	return writer->listing.json ? json_line(writer, line) : print_line(writer, line);
+	return listing->json ? json_line(listing, line) : print_line(listing, line);
 }
 
 /* Where a frame is in the source: in a function with an inlined frame above it, at that call. */
@@ -206,17 +206,16 @@ static void print_backtrace_frame(FILE *out, size_t number, const struct walk_ev
 	}
 }
 
-struct error *write_backtrace(struct call_writer *writer, const struct backtrace *backtrace)
+struct error *write_backtrace(struct listing *listing, const struct backtrace *backtrace)
 {
 	const struct walk_event *exits = backtrace->exits.items;
 	size_t count = backtrace->exits.count;
-	struct listing *listing = &writer->listing;
 	struct json json;
 
 	if (!count)
 		return NULL;
 	if (listing->json) {
-		TRY(begin_line(writer, "backtrace", exits, exits->time, &json));
+		TRY(begin_line(listing, "backtrace", exits, exits->time, &json));
 		json_bool(&json, "before_gap", backtrace->is_before_gap);
 		json_begin_array(&json, "frames");
 	} else {

@@ -13,12 +13,7 @@ struct call_line {
 	struct range range; /* of a WALK_RANGES that is kept: its only one */
 };
 
-struct call_writer {
-	struct listing listing;
-	const struct walk *walk;
-};
-
-MUST_CHECK struct error *write_call_line(struct call_writer *writer, const struct call_line *line);
+MUST_CHECK struct error *write_call_line(struct listing *listing, const struct call_line *line);
 
 /* Where a thread was when it was last seen. */
 struct backtrace {
@@ -27,5 +22,5 @@ struct backtrace {
 };
 
 /* Writes nothing for one without frames. */
-MUST_CHECK struct error *write_backtrace(struct call_writer *writer,
+MUST_CHECK struct error *write_backtrace(struct listing *listing,
 					 const struct backtrace *backtrace);

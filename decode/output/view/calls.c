@@ -15,7 +15,7 @@ struct thread_calls {
 
 struct calls {
 	const struct job_options *options;
-	struct call_writer writer;
+	struct listing listing;
 	ARRAY(struct thread_calls) threads; /* by index */
 	struct endings endings;
 };
@@ -23,7 +23,7 @@ struct calls {
 static struct error *put_line(struct calls *calls, const struct call_line *line)
 {
 	return calls->options->last ? endings_add(&calls->endings, line)
-				    : write_call_line(&calls->writer, line);
+				    : write_call_line(&calls->listing, line);
 }
 
 static struct error *put_event(struct calls *calls, const struct walk_event *event)
@@ -144,10 +144,10 @@ static struct error *write_endings(struct calls *calls)
 	endings_sort(&calls->endings);
 	array_for_each (ending, &calls->endings.threads) {
 		if (ending > calls->endings.threads.items && !calls->options->json)
-			putc('\n', calls->writer.listing.out);
+			putc('\n', calls->listing.out);
 		for (size_t i = 0; i < ending->ring.count; i++)
-			TRY(write_call_line(&calls->writer, ending_line(ending, i)));
-		TRY(write_backtrace(&calls->writer, &ending->backtrace));
+			TRY(write_call_line(&calls->listing, ending_line(ending, i)));
+		TRY(write_backtrace(&calls->listing, &ending->backtrace));
 	}
 	return NULL;
 }
@@ -170,8 +170,8 @@ static struct error *write_calls(struct job *job)
 {
 	const struct job_options *options = &job->options;
 	struct walk *walk = job->walk;
-	struct calls calls = { options, .writer.walk = walk, .endings.limit = options->last };
-	struct error *error = listing_open(&calls.writer.listing, job);
+	struct calls calls = { options, .endings.limit = options->last };
+	struct error *error = listing_open(&calls.listing, job);
 
 	if (!error && options->min_duration)
 		error = walk_require_times(walk);
@@ -181,7 +181,7 @@ static struct error *write_calls(struct job *job)
 		array_free(&thread->held);
 	endings_free(&calls.endings);
 	array_free(&calls.threads);
-	return listing_close(&calls.writer.listing, error);
+	return listing_close(&calls.listing, error);
 }
 
 const struct output calls_view = {

@@ -37,8 +37,7 @@ static struct error *list_item(struct listing *listing, struct resumption *held,
 	return NULL;
 }
 
-static struct error *list_kernel_event(struct listing *listing, const struct walk *walk,
-				       const struct walk_event *event)
+static struct error *list_kernel_event(struct listing *listing, const struct walk_event *event)
 {
 	const struct kernel_event *kernel = event->event;
 	const struct origin origin = {
@@ -52,7 +51,7 @@ static struct error *list_kernel_event(struct listing *listing, const struct wal
 
 	TRY(listing_begin_line(listing, kernel_event_type(kernel), &origin, &json));
 	if (listing->json) {
-		TRY(json_kernel_event(&json, walk, event));
+		TRY(json_kernel_event(&json, listing->walk, event));
 	} else {
 		print_kernel_event(listing->out, kernel);
 		if (kernel->duration != UNKNOWN_TIME)
@@ -73,7 +72,7 @@ static struct error *list_events(struct listing *listing, struct walk *walk, boo
 		if (!event)
 			return release(listing, &held);
 		if (event->kind == WALK_KERNEL)
-			TRY(list_kernel_event(listing, walk, event));
+			TRY(list_kernel_event(listing, event));
 		else if (!only_slow || event->item.kind == ITEM_GAP)
 			TRY(list_item(listing, &held, &event->item));
 	}

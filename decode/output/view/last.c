@@ -124,12 +124,12 @@ static struct error *next_kept(const struct feed *feed, const struct item **item
 
 static struct error *add_backtrace(const struct job *job, const struct thread_ending *ending)
 {
-	struct call_writer writer = { .walk = job->walk };
-	struct error *error = listing_open(&writer.listing, job);
+	struct listing listing;
+	struct error *error = listing_open(&listing, job);
 
 	if (!error)
-		error = write_backtrace(&writer, &ending->backtrace);
-	return listing_close(&writer.listing, error);
+		error = write_backtrace(&listing, &ending->backtrace);
+	return listing_close(&listing, error);
 }
 
 struct error *write_last_ranges(struct job *job, struct error *(*write)(struct job *))

@@ -16,8 +16,11 @@ struct error *line_buffer_flush(struct line_buffer *buffer)
 	return check_written(buffer->out);
 }
 
-struct error *line_buffer_make_room(struct line_buffer *buffer, size_t size)
+/* Flushes if `size` bytes do not fit, and grows if they still would not. */
+static inline struct error *make_room(struct line_buffer *buffer, size_t size)
 {
+	if (likely(size < (size_t)(buffer->end - buffer->at)))
+		return NULL;
 	TRY(line_buffer_flush(buffer));
 	if (size < (size_t)(buffer->end - buffer->start))
 		return NULL;
@@ -69,24 +72,18 @@ put_lines(char *at, struct fragment head, const struct fragment *fragments, size
 	return at;
 }
 
-static struct error *need_room(struct line_buffer *buffer, size_t size)
-{
-	return size < (size_t)(buffer->end - buffer->at) ? NULL
-							 : line_buffer_make_room(buffer, size);
-}
-
 struct error *line_buffer_add_lines(struct line_buffer *buffer, struct fragment head,
 				    const struct fragment *fragments, size_t count, size_t per_line,
 				    size_t size)
 {
-	TRY(need_room(buffer, size + count * head.size));
+	TRY(make_room(buffer, size + count * head.size));
 	buffer->at = put_lines(buffer->at, head, fragments, count, per_line == 2);
 	return NULL;
 }
 
 struct error *line_buffer_add(struct line_buffer *buffer, struct fragment fragment)
 {
-	TRY(need_room(buffer, fragment.size));
+	TRY(make_room(buffer, fragment.size));
 	buffer->at = put_fragment(buffer->at, fragment);
 	return NULL;
 }

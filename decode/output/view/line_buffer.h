@@ -33,9 +33,6 @@ struct line_buffer {
 /* Hands what it holds to the stream, so that the caller may write there directly. */
 MUST_CHECK struct error *line_buffer_flush(struct line_buffer *buffer);
 
-/* Flushes, and grows if `size` bytes would still not fit. */
-MUST_CHECK struct error *line_buffer_make_room(struct line_buffer *buffer, size_t size);
-
 void line_buffer_free(struct line_buffer *buffer);
 
 /* An error if a write to `out` has failed. */

@@ -73,6 +73,7 @@ struct error *listing_open(struct listing *listing, const struct job *job)
 
 	*listing = (struct listing){
 		.feed = feed,
+		.walk = job->walk,
 		.json = job->options.json,
 		.out = job->out,
 		.buffer = { .out = job->out },
@@ -80,7 +81,6 @@ struct error *listing_open(struct listing *listing, const struct job *job)
 		.blocks = flow_blocks(feed->flow),
 	};
 	choose_widths(listing);
-	TRY(line_buffer_make_room(&listing->buffer, 0));
 	return text_cache_open(&listing->cache);
 }
 

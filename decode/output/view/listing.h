@@ -34,6 +34,7 @@ struct line_head {
 /* It must not move. */
 struct listing {
 	const struct feed *feed;
+	const struct walk *walk; /* or NULL */
 	bool json;
 	FILE *out;
 	struct line_buffer buffer;
