@@ -1,6 +1,8 @@
 /* Matches functions and events against the names that were given. */
 #include "decode/walk/selection.h"
 
+#include "common/advice.h"
+
 #define RETURN_SUFFIX "%return"
 
 static struct selection_bound bound_of(const char *text)
@@ -97,6 +99,6 @@ static struct error *note_if_unmet(const struct selection_bound *bound, const ch
 
 struct error *selection_take_notes(const struct selection *selection, struct notes *notes)
 {
-	TRY(note_if_unmet(&selection->start, "--switch-on", notes));
-	return note_if_unmet(&selection->stop, "--switch-off", notes);
+	TRY(note_if_unmet(&selection->start, FLAG_SWITCH_ON, notes));
+	return note_if_unmet(&selection->stop, FLAG_SWITCH_OFF, notes);
 }

@@ -1,6 +1,7 @@
 /* Reads the flow's items, hands each to the part that follows it, and serves the queued events. */
 #include "decode/walk/walk.h"
 
+#include "common/advice.h"
 #include "common/units.h"
 #include "decode/walk/ranges.h"
 
@@ -257,8 +258,7 @@ struct error *walk_require(const struct walk *walk, enum kernel_event_kind kind)
 
 	array_for_each (line, &walk->notes.lines)
 		error = error_hint(error, "%s", *line);
-	return error_hint(error, "record them with: cstrace record --events %s",
-			  needs[kind].events);
+	return error_hint(error, ADVICE_RECORD_EVENTS, needs[kind].events);
 }
 
 struct error *walk_take_notes(struct walk *walk, struct notes *notes)
@@ -279,7 +279,7 @@ struct error *walk_take_notes(struct walk *walk, struct notes *notes)
 	if (walk->tasks.store.too_many)
 		TRY(notes_add(
 			notes,
-			"after %s different stacks, new ones show as [truncated] and their innermost function; narrow with --tid or --time",
+			"after %s different stacks, new ones show as [truncated] and their innermost function; " ADVICE_FEWER_STACKS,
 			format_count(MAX_TREE_NODES).text));
 	return walk->has_ended ? selection_take_notes(&walk->tasks.selection, notes) : NULL;
 }
