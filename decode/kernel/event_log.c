@@ -20,15 +20,9 @@ enum source_kind {
 /* What the samples of one event are. */
 struct sample_source {
 	enum source_kind kind;
-	enum fault_kind fault;
 	const struct tracepoint *format;
-};
-
-struct builder {
-	struct event_log *log;
-	ARRAY(struct sample_source) sources; /* by event */
-	ARRAY(size_t) last_syscalls;         /* by thread: its index among the events, plus one */
-	bool has_exits;
+	enum fault_kind fault;
+	bool has_address;
 };
 
 static struct error *add_event(struct event_log *log, const struct thread *thread,
@@ -55,6 +49,7 @@ static struct sample_source classify(const struct event_log *log, const struct e
 				     bool has_minor_faults)
 {
 	const struct tracepoint *format = tracepoint_of(&log->tracepoints, event);
+	bool has_address = event->sample_type & PERF_SAMPLE_ADDR;
 
 	if (format && strcmp(format->name, "raw_syscalls:sys_enter") == 0)
 		return (struct sample_source){ FROM_SYSCALL_ENTRY, .format = format };
@@ -63,40 +58,37 @@ static struct sample_source classify(const struct event_log *log, const struct e
 	if (format)
 		return (struct sample_source){ FROM_TRACEPOINT, .format = format };
 	if (is_software(event, PERF_COUNT_SW_PAGE_FAULTS_MIN))
-		return (struct sample_source){ FROM_FAULT, .fault = FAULT_MINOR };
+		return (struct sample_source){ FROM_FAULT, NULL, FAULT_MINOR, has_address };
 	if (is_software(event, PERF_COUNT_SW_PAGE_FAULTS_MAJ))
-		return (struct sample_source){ FROM_FAULT, .fault = FAULT_MAJOR };
+		return (struct sample_source){ FROM_FAULT, NULL, FAULT_MAJOR, has_address };
 	/* It counts the same faults again. */
 	if (is_software(event, PERF_COUNT_SW_PAGE_FAULTS) && !has_minor_faults)
-		return (struct sample_source){ FROM_FAULT, .fault = FAULT_UNTOLD };
+		return (struct sample_source){ FROM_FAULT, NULL, FAULT_UNTOLD, has_address };
 	return (struct sample_source){ .kind = FROM_NOTHING };
 }
 
-static struct error *classify_events(struct builder *builder)
+static void classify_events(struct event_log *log, struct sample_source *sources)
 {
-	struct event_log *log = builder->log;
-	const struct sideband *sideband = log->recording->sideband;
 	bool has_minor_faults = false;
 
-	for_each_nth (event, sideband_nth_event, sideband)
+	for_each_nth (event, sideband_nth_event, log->recording->sideband)
 		has_minor_faults |= is_software(event, PERF_COUNT_SW_PAGE_FAULTS_MIN);
-	for_each_nth (event, sideband_nth_event, sideband) {
-		struct sample_source source = classify(log, event, has_minor_faults);
+	for_each_nth (event, sideband_nth_event, log->recording->sideband) {
+		struct sample_source source = sources[event->index] =
+			classify(log, event, has_minor_faults);
 
-		TRY_ALLOC(array_push(&builder->sources, source));
-		builder->has_exits |= source.kind == FROM_SYSCALL_EXIT;
+		log->has_exits |= source.kind == FROM_SYSCALL_EXIT;
 		log->has[KERNEL_EVENT_SYSCALL] |= source.kind == FROM_SYSCALL_ENTRY;
 		log->has[KERNEL_EVENT_FAULT] |= source.kind == FROM_FAULT;
 		log->has[KERNEL_EVENT_TRACEPOINT] |= source.kind == FROM_TRACEPOINT;
 	}
-	return NULL;
 }
 
-static struct kernel_event *last_syscall(const struct builder *builder, const struct thread *thread)
+static struct kernel_event *last_syscall(const struct event_log *log, const struct thread *thread)
 {
-	size_t last = builder->last_syscalls.items[thread->index];
+	const struct thread_log *own = &log->threads.items[thread->index];
 
-	return last ? &builder->log->threads.items[thread->index].events.items[last - 1] : NULL;
+	return own->last_syscall ? &own->events.items[own->last_syscall - 1] : NULL;
 }
 
 /* A pause makes a blocked call return and start again. To the program, the two are one. */
@@ -116,10 +108,10 @@ static void carry_on(const struct event_log *log, const struct thread *thread,
 	again->duration = first->duration;
 }
 
-static struct error *add_syscall(struct builder *builder, const struct sample *sample,
+static struct error *add_syscall(struct event_log *log, const struct sample *sample,
 				 const struct tracepoint *format)
 {
-	struct event_log *log = builder->log;
+	struct thread_log *own = &log->threads.items[sample->thread->index];
 	int64_t number;
 	size_t size;
 
@@ -133,17 +125,16 @@ static struct error *add_syscall(struct builder *builder, const struct sample *s
 	event.syscall.number = number;
 	if (arguments && size == SYSCALL_ARGUMENT_COUNT * sizeof(uint64_t))
 		event.syscall.arguments = arguments;
-	carry_on(log, sample->thread, last_syscall(builder, sample->thread), &event);
-	TRY(add_event(log, sample->thread, &event));
-	builder->last_syscalls.items[sample->thread->index] =
-		log->threads.items[sample->thread->index].events.count;
+	carry_on(log, sample->thread, last_syscall(log, sample->thread), &event);
+	TRY_ALLOC(array_push(&own->events, event));
+	own->last_syscall = own->events.count;
 	return NULL;
 }
 
-static void end_syscall(struct builder *builder, const struct sample *sample,
+static void end_syscall(struct event_log *log, const struct sample *sample,
 			const struct tracepoint *format)
 {
-	struct kernel_event *event = last_syscall(builder, sample->thread);
+	struct kernel_event *event = last_syscall(log, sample->thread);
 	int64_t number, result;
 
 	if (!event || event->syscall.returned ||
@@ -157,37 +148,34 @@ static void end_syscall(struct builder *builder, const struct sample *sample,
 
 	event->syscall.returned = true;
 	event->syscall.result = result;
-	kernel_event_end(event, builder->log->recording, sample->thread, sample->time);
+	kernel_event_end(event, log->recording, sample->thread, sample->time);
 	if (carried != UNKNOWN_TIME)
 		event->duration += carried;
 }
 
 /* A call that never returned lasts as long as its thread is seen. */
-static void extend_last_syscalls(struct builder *builder)
+static void extend_last_syscalls(struct event_log *log)
 {
-	const struct recording *recording = builder->log->recording;
-
-	for_each_nth (thread, sideband_nth_thread, recording->sideband) {
-		struct kernel_event *event = last_syscall(builder, thread);
+	for_each_nth (thread, sideband_nth_thread, log->recording->sideband) {
+		struct kernel_event *event = last_syscall(log, thread);
 
 		if (event && !event->syscall.returned) {
 			event->duration = UNKNOWN_TIME;
-			if (builder->has_exits)
+			if (log->has_exits)
 				event->end_time =
-					MAX(event->time, MIN(thread->end, recording->end));
+					MAX(event->time, MIN(thread->end, log->recording->end));
 		}
 	}
 }
 
 static struct error *add_fault(struct event_log *log, const struct sample *sample,
-			       enum fault_kind kind)
+			       const struct sample_source *source)
 {
 	static const char *const names[] = { "fault", "minor-fault", "major-fault" };
-	struct kernel_event event = event_of(sample, KERNEL_EVENT_FAULT, names[kind]);
+	struct kernel_event event = event_of(sample, KERNEL_EVENT_FAULT, names[source->fault]);
 
-	event.fault.kind = kind;
-	event.fault.address =
-		sample->event->sample_type & PERF_SAMPLE_ADDR ? sample->address : UINT64_MAX;
+	event.fault.kind = source->fault;
+	event.fault.address = source->has_address ? sample->address : UINT64_MAX;
 	return add_event(log, sample->thread, &event);
 }
 
@@ -221,14 +209,9 @@ static struct error *add_tracepoint(struct event_log *log, const struct thread *
 	return add_event(log, thread, &event);
 }
 
-static struct error *add_sample(struct builder *builder, const struct sample *sample)
+static struct error *add_sample(struct event_log *log, const struct sample *sample,
+				const struct sample_source *source)
 {
-	struct event_log *log = builder->log;
-
-	if (!sample->event || !builder->sources.items)
-		return NULL;
-	const struct sample_source *source = &builder->sources.items[sample->event->index];
-
 	int64_t tid;
 
 	if (!sample->thread && source->kind == FROM_TRACEPOINT &&
@@ -236,30 +219,17 @@ static struct error *add_sample(struct builder *builder, const struct sample *sa
 		return add_tracepoint(log, &log->idle, sample, source->format);
 	switch (sample->thread ? source->kind : FROM_NOTHING) {
 	case FROM_SYSCALL_ENTRY:
-		return add_syscall(builder, sample, source->format);
+		return add_syscall(log, sample, source->format);
 	case FROM_SYSCALL_EXIT:
-		end_syscall(builder, sample, source->format);
+		end_syscall(log, sample, source->format);
 		return NULL;
 	case FROM_FAULT:
-		return add_fault(log, sample, source->fault);
+		return add_fault(log, sample, source);
 	case FROM_TRACEPOINT:
 		return add_tracepoint(log, sample->thread, sample, source->format);
 	default:
 		return NULL;
 	}
-}
-
-static struct error *add_samples(struct builder *builder)
-{
-	const struct sideband *sideband = builder->log->recording->sideband;
-
-	TRY_ALLOC(array_extend(&builder->last_syscalls, builder->log->threads.count) &&
-		  builder->last_syscalls.items);
-	TRY(classify_events(builder));
-	for_each_nth (sample, sideband_nth_sample, sideband)
-		TRY(add_sample(builder, sample));
-	extend_last_syscalls(builder);
-	return NULL;
 }
 
 static struct error *add_forks(struct event_log *log)
@@ -296,20 +266,19 @@ static int by_time(const void *one, const void *other)
 struct error *event_log_build(struct event_log *log, const struct recording *recording,
 			      struct notes *notes)
 {
-	struct builder builder = { .log = log };
+	struct sideband_counts counts = sideband_counts(recording->sideband);
+	AUTO_FREE struct sample_source *sources = calloc(counts.events + 1, sizeof *sources);
 
 	*log = (struct event_log){ .recording = recording };
-	log->idle = (struct thread){ sideband_counts(recording->sideband).threads, .name = "idle",
-				     .end = UNKNOWN_TIME, .is_target = !recording->hides_others };
-	TRY_ALLOC(array_extend(&log->threads, log->idle.index + 1));
+	log->idle = (struct thread){ counts.threads, .name = "idle", .end = UNKNOWN_TIME,
+				     .is_target = !recording->hides_others };
+	TRY_ALLOC(sources && array_extend(&log->threads, log->idle.index + 1));
 	TRY(tracepoints_read(&log->tracepoints, recording, notes));
-	struct error *error = add_samples(&builder);
-
-	array_free(&builder.sources);
-	array_free(&builder.last_syscalls);
-	TRY(error);
-	log->has[KERNEL_EVENT_SLEEP] =
-		recording->has_times && sideband_counts(recording->sideband).runs;
+	classify_events(log, sources);
+	for_each_nth (sample, sideband_nth_sample, recording->sideband)
+		TRY(add_sample(log, sample, &sources[sample->event]));
+	extend_last_syscalls(log);
+	log->has[KERNEL_EVENT_SLEEP] = recording->has_times && counts.runs;
 	TRY(add_sleeps(recording, log->threads.items));
 	TRY(add_forks(log));
 	array_for_each (thread, &log->threads)

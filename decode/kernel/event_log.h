@@ -8,6 +8,7 @@ struct event_log {
 	const struct recording *recording;
 	struct tracepoints tracepoints;
 	bool has[KERNEL_EVENT_KIND_COUNT]; /* such events were recorded, even if none happened */
+	bool has_exits;                    /* of system calls */
 	ARRAY(struct thread_log) threads;  /* by index, and then the idle task's */
 	struct thread idle; /* stands for every CPU's, which the sideband does not list */
 };

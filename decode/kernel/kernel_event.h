@@ -65,6 +65,7 @@ struct kernel_event {
 
 struct thread_log {
 	ARRAY(struct kernel_event) events; /* by time */
+	size_t last_syscall;               /* while they are added: its index, plus one */
 };
 
 /* Gives an event of `thread` its end and its duration. */

@@ -22,18 +22,14 @@ static const char *const pair_words[][2] = {
 	{ "_start", "_done" }, { "_start", "_finish" }, { "_start", "_stop" },
 };
 
-static void free_tracepoint(struct tracepoint *tracepoint)
-{
-	array_for_each (field, &tracepoint->fields)
-		free(field->name);
-	array_free(&tracepoint->fields);
-	free(tracepoint->name);
-}
-
 void tracepoints_free(struct tracepoints *tracepoints)
 {
-	array_for_each (tracepoint, &tracepoints->all)
-		free_tracepoint(tracepoint);
+	array_for_each (tracepoint, &tracepoints->all) {
+		array_for_each (field, &tracepoint->fields)
+			free(field->name);
+		array_free(&tracepoint->fields);
+		free(tracepoint->name);
+	}
 	array_free(&tracepoints->all);
 }
 
@@ -180,7 +176,7 @@ struct error *tracepoints_read(struct tracepoints *tracepoints, const struct rec
 const struct tracepoint *tracepoint_of(const struct tracepoints *tracepoints,
 				       const struct event *event)
 {
-	if (event && event->type == PERF_TYPE_TRACEPOINT)
+	if (event->type == PERF_TYPE_TRACEPOINT)
 		array_for_each (tracepoint, &tracepoints->all)
 			if (tracepoint->id == event->config)
 				return tracepoint;

@@ -45,10 +45,7 @@ static struct event_stats stats_of(const struct kernel_event *event)
 
 static int compare_names(const struct event_sum *a, const struct event_sum *b)
 {
-	int order = strcmp(a->name ? a->name : "", b->name ? b->name : "");
-
-	order = order ? order : COMPARE(a->syscall, b->syscall);
-	return order ? order : COMPARE(a->mapping_stack, b->mapping_stack);
+	return strcmp(a->name ?: "", b->name ?: "") ?: COMPARE(a->syscall, b->syscall) ?: COMPARE(a->mapping_stack, b->mapping_stack);
 }
 
 bool event_sums_share_name(const struct event_sum *a, const struct event_sum *b)
@@ -64,11 +61,8 @@ static int64_t waker_number(const struct event_sum *row)
 static int by_key(const void *one, const void *other)
 {
 	const struct event_sum *a = one, *b = other;
-	int order = COMPARE(a->thread->index, b->thread->index);
 
-	order = order ? order : compare_names(a, b);
-	order = order ? order : COMPARE(a->stack, b->stack);
-	return order ? order : COMPARE(waker_number(a), waker_number(b));
+	return COMPARE(a->thread->index, b->thread->index) ?: compare_names(a, b) ?: COMPARE(a->stack, b->stack) ?: COMPARE(waker_number(a), waker_number(b));
 }
 
 static uint64_t hash_of(const struct event_sum *row)
@@ -200,18 +194,21 @@ static int heavier(const struct event_stats *a, const struct event_stats *b)
 	return a->time != b->time ? COMPARE(b->time, a->time) : COMPARE(b->count, a->count);
 }
 
+static int by_own_weight(const void *one, const void *other)
+{
+	const struct event_sum *a = one, *b = other;
+
+	return heavier(&a->stats, &b->stats) ?: by_key(a, b);
+}
+
 static int by_weight(const void *one, const void *other)
 {
 	const struct event_sum *a = one, *b = other;
-	int order;
 
 	if (a->thread != b->thread)
-		order = heavier(&a->of_thread, &b->of_thread);
-	else if (compare_names(a, b))
-		order = heavier(&a->of_name, &b->of_name);
-	else
-		order = heavier(&a->stats, &b->stats);
-	return order ? order : by_key(a, b);
+		return heavier(&a->of_thread, &b->of_thread) ?: by_key(a, b);
+	return compare_names(a, b) ? heavier(&a->of_name, &b->of_name) ?: by_key(a, b)
+				   : by_own_weight(a, b);
 }
 
 struct error *sum_events(struct walk *walk, enum kernel_event_kind kind, struct event_sums *sums)
@@ -230,14 +227,6 @@ struct error *sum_events(struct walk *walk, enum kernel_event_kind kind, struct 
 	add_subtotals(sums);
 	array_sort(&sums->rows, by_weight);
 	return NULL;
-}
-
-static int by_own_weight(const void *one, const void *other)
-{
-	const struct event_sum *a = one, *b = other;
-	int order = heavier(&a->stats, &b->stats);
-
-	return order ? order : by_key(a, b);
 }
 
 static int by_own_count(const void *one, const void *other)

@@ -40,13 +40,10 @@ void sideband_name_event(struct sideband *sideband, size_t event, const char *na
 		sideband->events.items[event].name = name;
 }
 
-struct error *sideband_add_sample(struct sideband *sideband, struct task_id task, uint32_t event,
-				  const struct sample *sample)
+struct error *sideband_add_sample(struct sideband *sideband, struct sample sample)
 {
-	struct sample_key key = { sample->time, task, sideband->samples.count, event };
-
-	TRY_ALLOC(array_push(&sideband->sample_keys, key));
-	TRY_ALLOC(array_push(&sideband->samples, *sample));
+	sample.order = sideband->samples.count;
+	TRY_ALLOC(array_push(&sideband->samples, sample));
 	return NULL;
 }
 
@@ -222,47 +219,24 @@ static int compare_records(const void *left, const void *right)
 	return COMPARE(a->time, b->time) ?: COMPARE(a->order, b->order);
 }
 
-static int compare_sample_keys(const void *left, const void *right)
+static int compare_samples(const void *left, const void *right)
 {
-	const struct sample_key *a = left, *b = right;
+	const struct sample *a = left, *b = right;
 
-	return COMPARE(a->time, b->time) ?: COMPARE(a->sample, b->sample);
-}
-
-/* Moves each sample to the place of its key, a cycle at a time: there is no room for a copy. */
-static void arrange_samples(struct sample *samples, struct sample_key *keys, size_t count)
-{
-	for (size_t first = 0; first < count; first++) {
-		struct sample held = samples[first];
-		size_t place = first;
-
-		while (keys[place].sample != first) {
-			size_t from = keys[place].sample;
-
-			samples[place] = samples[from];
-			keys[place].sample = place;
-			place = from;
-		}
-		samples[place] = held;
-		keys[place].sample = place;
-	}
+	return COMPARE(a->time, b->time) ?: COMPARE(a->order, b->order);
 }
 
 static struct error *replay_samples(struct sideband *sideband)
 {
-	array_sort(&sideband->sample_keys, compare_sample_keys);
-	arrange_samples(sideband->samples.items, sideband->sample_keys.items,
-			sideband->samples.count);
-	array_for_each (key, &sideband->sample_keys) {
-		struct sample *sample = &sideband->samples.items[key->sample];
+	array_sort(&sideband->samples, compare_samples);
+	array_for_each (sample, &sideband->samples) {
+		const struct thread *known =
+			sideband_thread(sideband, sample->task.tid, sample->time);
 		struct thread *added;
 
-		sample->event = &sideband->events.items[key->event];
-		sample->thread = sideband_thread(sideband, key->task.tid, key->time);
-		if (!sample->thread) {
-			TRY(find_thread(sideband, key->task, key->time, &added));
-			sample->thread = added;
-		}
+		if (!known)
+			TRY(find_thread(sideband, sample->task, sample->time, &added));
+		sample->thread = known ?: added;
 	}
 	return NULL;
 }
@@ -397,7 +371,6 @@ static void free_collected(struct sideband *sideband)
 {
 	array_free(&sideband->records);
 	array_free(&sideband->unsorted_mappings);
-	array_free(&sideband->sample_keys);
 	array_free(&sideband->targets);
 }
 

@@ -21,10 +21,7 @@ MUST_CHECK struct error *sideband_add_mapping(struct sideband *sideband, struct 
 
 MUST_CHECK struct error *sideband_add_event(struct sideband *sideband, struct event event);
 void sideband_name_event(struct sideband *sideband, size_t event, const char *name);
-
-MUST_CHECK struct error *sideband_add_sample(struct sideband *sideband, struct task_id task,
-					     uint32_t event, const struct sample *sample);
-
+MUST_CHECK struct error *sideband_add_sample(struct sideband *sideband, struct sample sample);
 MUST_CHECK struct error *sideband_add_target(struct sideband *sideband, struct target_task target);
 MUST_CHECK struct error *sideband_add_pause(struct sideband *sideband, struct time_span pause);
 void sideband_add_lost(struct sideband *sideband, uint64_t records);

@@ -70,10 +70,18 @@ struct event {
 	const char *name; /* "sched:sched_switch", "minor-faults"; NULL if the file does not say */
 };
 
+struct task_id {
+	int pid, tid;
+};
+
 struct sample {
 	uint64_t time, ip, address, period;
-	const struct thread *thread; /* or NULL */
-	const struct event *event;
+	union {
+		struct task_id task;         /* until the replay */
+		const struct thread *thread; /* or NULL */
+	};
+	uint32_t event; /* its index */
+	uint32_t order; /* set by the sideband */
 	int cpu;
 	bool in_kernel;
 	uint32_t raw_size, chain_size;
@@ -95,10 +103,6 @@ enum task_record_kind {
 	TASK_SWITCH_IN,
 	TASK_SWITCH_OUT,
 	TASK_PREEMPT,
-};
-
-struct task_id {
-	int pid, tid;
 };
 
 /* What one record says of a task, before the threads are known. */

@@ -31,13 +31,6 @@ struct pause {
 	uint64_t earlier; /* the length of those before it */
 };
 
-/* What a sample lacks until the threads are known. */
-struct sample_key {
-	uint64_t time;
-	struct task_id task;
-	uint32_t sample, event;
-};
-
 struct sideband {
 	ARRAY(struct thread *) threads; /* by index */
 	struct map lives;               /* tid -> struct lives */
@@ -54,7 +47,6 @@ struct sideband {
 	/* Until the replay. */
 	ARRAY(struct task_record) records;
 	ARRAY(struct mapping_record) unsorted_mappings;
-	ARRAY(struct sample_key) sample_keys;
 	ARRAY(struct target_task) targets;
 };
 

@@ -195,7 +195,7 @@ static void check_order(const struct sideband *sideband)
 		REQUIRE(!mapping_n ||
 			sideband_nth_mapping(sideband, mapping_n - 1)->time <= mapping->time);
 	for_each_nth (sample, sideband_nth_sample, sideband)
-		REQUIRE(sample->event &&
+		REQUIRE(sideband_nth_event(sideband, sample->event) &&
 			(!sample_n ||
 			 sideband_nth_sample(sideband, sample_n - 1)->time <= sample->time));
 }

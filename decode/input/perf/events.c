@@ -214,12 +214,13 @@ struct error *perf_take_sample(struct perf *perf, struct record *record)
 	const struct attribute *event = &perf->attributes.items[index];
 	struct reader *body = &record->body;
 	uint64_t fields = event->sample_type;
-	struct sample sample = { .in_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) ==
+	struct sample sample = { .event = index,
+				 .in_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) ==
 					      PERF_RECORD_MISC_KERNEL };
 
 	read_field(body, fields, PERF_SAMPLE_IDENTIFIER);
 	sample.ip = read_field(body, fields, PERF_SAMPLE_IP);
-	struct task_id task = read_task_field(body, fields);
+	sample.task = read_task_field(body, fields);
 	uint64_t stamp = read_field(body, fields, PERF_SAMPLE_TIME);
 
 	sample.address = read_field(body, fields, PERF_SAMPLE_ADDR);
@@ -237,5 +238,5 @@ struct error *perf_take_sample(struct perf *perf, struct record *record)
 		TRY(read_raw(perf, body, &sample));
 	TRY(reader_check(body, "a sample"));
 	sample.time = sideband_time(perf, stamp);
-	return sideband_add_sample(perf->recording->sideband, task, index, &sample);
+	return sideband_add_sample(perf->recording->sideband, sample);
 }

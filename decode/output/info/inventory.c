@@ -207,7 +207,7 @@ struct error *inventory_take(const struct recording *recording, struct code *cod
 	TRY_ALLOC(inventory->sample_counts =
 			  calloc(sideband_counts(sideband).events + 1, sizeof(uint64_t)));
 	for_each_nth (sample, sideband_nth_sample, sideband)
-		inventory->sample_counts[sample->event->index]++;
+		inventory->sample_counts[sample->event]++;
 	array_for_each (chunk, &recording->chunks)
 		inventory->truncated_chunks += chunk->truncated;
 	TRY(list_threads(inventory, filter));
