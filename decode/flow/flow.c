@@ -127,8 +127,7 @@ bool flow_selects_thread(const struct flow *flow, const struct thread *thread)
 static bool concerns_selection(const struct flow *flow, const struct item *item)
 {
 	return flow_selects_thread(flow, item->thread) ||
-	       (item->kind == ITEM_GAP && item->thread->tid == UNKNOWN_ID &&
-		item->thread->pid == UNKNOWN_ID);
+	       (item->kind == ITEM_GAP && gap_may_be_anyones(item));
 }
 
 static bool passes_cpu_and_time(const struct flow *flow, const struct item *item)

@@ -147,3 +147,8 @@ struct item {
 		uint64_t address, cycles;
 	};
 };
+
+static inline bool gap_may_be_anyones(const struct item *gap)
+{
+	return gap->thread->tid == UNKNOWN_ID && gap->thread->pid == UNKNOWN_ID;
+}

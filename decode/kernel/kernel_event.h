@@ -54,6 +54,7 @@ struct kernel_event {
 			bool unfinished; /* it lasted to the end of the recording */
 			bool woken_by_interrupt;
 			const struct thread *waker; /* or NULL */
+			uint64_t wait_for_cpu; /* its part after the wakeup, if one was recorded */
 		} sleep;
 		struct {
 			const struct tracepoint *format;

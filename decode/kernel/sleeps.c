@@ -105,7 +105,7 @@ static void apply_wakeup(const struct recording *recording, struct thread_log *l
 		return;
 	/* The wait for a CPU is the woken thread's, so it is no part of the waker's time. */
 	if (!sleep->sleep.unfinished && recording->has_times)
-		wakeup->duration =
+		wakeup->duration = sleep->sleep.wait_for_cpu =
 			unpaused(recording->sideband, woken, wakeup->time, sleep->end_time);
 	if (is_paused(recording->sideband, woken, wakeup->time))
 		return;

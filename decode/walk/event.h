@@ -23,6 +23,19 @@ enum walk_event_kind {
 	WALK_KERNEL,
 };
 
+/* One call, in terms that hold in any walk of the same recording. */
+struct call_id {
+	const char *function; /* NULL for no call */
+	uint32_t thread;      /* its index */
+	uint64_t position;    /* how many instructions the thread ran before it */
+};
+
+/* What was selected of a thread: as much as it added to the tree. */
+struct thread_sums {
+	const struct thread *thread;
+	uint64_t instructions, time;
+};
+
 struct walk_event {
 	enum walk_event_kind kind;
 	const struct thread *thread; /* never NULL */

@@ -49,6 +49,8 @@ static void spend(struct ranges *ranges, uint64_t instructions, uint64_t time_do
 	if (task_is_selected(ranges->task)) {
 		node->instructions += instructions;
 		node->time += time_done - ranges->batch.time_done;
+		ranges->task->sums.instructions += instructions;
+		ranges->task->sums.time += time_done - ranges->batch.time_done;
 	}
 	ranges->batch.done += instructions;
 	ranges->batch.time_done = time_done;
@@ -156,12 +158,21 @@ static bool carries_on(const struct ranges *ranges)
 	       exits[task->last_range.exit].key == exits[ranges->batch.ranges->exit].plain_key;
 }
 
+static void spend_plainly(struct ranges *ranges)
+{
+	struct batch *batch = &ranges->batch;
+	uint64_t done = batch->done, time_done = batch->time_done;
+
+	count_plain_stretches(batch, &ranges->task->stack, &ranges->blocks, ranges->known_calls);
+	ranges->task->sums.instructions += batch->done - done;
+	ranges->task->sums.time += batch->time_done - time_done;
+}
+
 struct error *ranges_continue(struct ranges *ranges)
 {
 	struct batch *batch = &ranges->batch;
 	bool only_sums = !(ranges->task->context->wants & (WANT_CALLS | WANT_RANGES)) &&
-			 !selection_is_given(&ranges->task->context->selection) &&
-			 ranges->item->selected;
+			 !frames_select(ranges->task->context) && ranges->item->selected;
 
 	while (batch->next_stretch < batch->stretches.count) {
 		if (ranges->task->context->queue.count >= LONG_QUEUE)
@@ -175,8 +186,7 @@ struct error *ranges_continue(struct ranges *ranges)
 			TRY(take_stretch(ranges));
 		}
 		if (only_sums)
-			count_plain_stretches(batch, &ranges->task->stack, &ranges->blocks,
-					      ranges->known_calls);
+			spend_plainly(ranges);
 	}
 	return end_ranges(ranges);
 }

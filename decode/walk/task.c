@@ -131,11 +131,40 @@ struct error *task_show_frames(struct task *task)
 			  task_is_selected(task) ? task->stack.frames.count : OUTERMOST_FRAME);
 }
 
+static void end_call(struct task *task, size_t frame, bool is_cut)
+{
+	struct selected_call *call = &task->context->call;
+
+	if (call->task != task || frame > call->frame)
+		return;
+	call->task = NULL;
+	call->is_over = true;
+	call->is_cut |= is_cut;
+	call->end_time = task->time;
+}
+
+static void begin_call(struct task *task, const struct function *function)
+{
+	struct selected_call *call = &task->context->call;
+
+	if (call->id.function && !call->task && !call->is_over &&
+	    task->thread->index == call->id.thread && task->instructions == call->id.position &&
+	    function->kind != FUNCTION_INLINED &&
+	    function_is_named(function, call->id.function, strlen(call->id.function))) {
+		call->task = task;
+		call->frame = stack_top(&task->stack);
+	}
+}
+
 static void pass_bounds(struct task *task, const struct function *function, enum edge edge,
 			enum passage passage)
 {
 	if (selection_holds(&task->context->selection, function))
 		task->selecting_frames += edge == EDGE_START ? 1 : -(task->selecting_frames > 0);
+	if (edge == EDGE_START && passage != PASSAGE_UNSEEN)
+		begin_call(task, function);
+	else if (edge == EDGE_END && passage != PASSAGE_JUMP)
+		end_call(task, stack_top(&task->stack), false);
 	if (passage != PASSAGE_UNSEEN)
 		task->is_started = selection_at_function(&task->context->selection,
 							 task->is_started, function, edge);
@@ -151,7 +180,7 @@ static struct error *pushed(struct stack *stack, enum passage passage)
 	struct task *task = task_of(stack);
 	struct node *node = &task->context->store.tree.nodes.items[stack_node(stack)];
 
-	if (selection_is_given(&task->context->selection))
+	if (frames_select(task->context))
 		pass_bounds(task, node->function, EDGE_START, passage);
 	if (!task_is_selected(task))
 		return show_up_to(task, OUTERMOST_FRAME);
@@ -168,7 +197,7 @@ static struct error *popping(struct stack *stack, enum passage passage)
 
 	if (task->shown == stack->frames.count)
 		TRY(hide_last(task, passage));
-	if (!selection_is_given(&task->context->selection))
+	if (!frames_select(task->context))
 		return NULL;
 	pass_bounds(task, stack_function(stack), EDGE_END, passage);
 	return task_is_selected(task) ? NULL : show_up_to(task, OUTERMOST_FRAME);
@@ -179,6 +208,7 @@ static struct error *moving(struct stack *stack, size_t first)
 	struct task *task = task_of(stack);
 
 	task->has_moved = true;
+	end_call(task, first, true);
 	return show_up_to(task, MIN(first, task->shown));
 }
 

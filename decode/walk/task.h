@@ -9,11 +9,21 @@
 #include "decode/walk/event.h"
 #include "decode/walk/selection.h"
 
+/* The one call that is selected, if there is an `id`. It goes on through its tail calls. */
+struct selected_call {
+	struct call_id id;
+	const struct task *task; /* that is in it, or NULL */
+	size_t frame;
+	bool is_over, is_cut;
+	uint64_t end_time;
+};
+
 /* What all tasks of a walk share. */
 struct task_context {
 	const struct sideband *sideband;
 	unsigned wants;
 	struct selection selection;
+	struct selected_call call;
 	struct stack_store store; /* with task_observer */
 	ARRAY(struct walk_event) queue;
 };
@@ -25,6 +35,7 @@ struct task {
 	int source, cpu;
 	uint64_t time, instructions;
 	struct range last_range;
+	struct thread_sums sums;
 
 	struct visit visit;                      /* the one that it is in, or VISIT_NONE */
 	struct event_cursor events;              /* the kernel's, that are yet to be delivered */
@@ -40,7 +51,16 @@ extern const struct stack_observer task_observer;
 
 static inline bool task_is_on(const struct task *task)
 {
-	return task->is_started || task->selecting_frames;
+	const struct selected_call *call = &task->context->call;
+
+	return (task->is_started || task->selecting_frames) &&
+	       (!call->id.function || call->task == task);
+}
+
+/* Whether a frame that comes or goes can change what is selected. */
+static inline bool frames_select(const struct task_context *context)
+{
+	return selection_is_given(&context->selection) || context->call.id.function;
 }
 
 static inline bool task_is_selected(const struct task *task)

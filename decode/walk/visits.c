@@ -142,6 +142,7 @@ static struct error *count_kernel_time(struct visits *visits, struct task *task,
 	TRY(stack_child_node(&task->stack, visit->stack, task->context->store.functions.kernel,
 			     &node));
 	task->context->store.tree.nodes.items[node].time += time;
+	task->sums.time += time;
 	return NULL;
 }
 

@@ -16,6 +16,7 @@ struct walk {
 	struct ranges ranges;
 	struct notes notes;
 	ARRAY(bool) trace_is_on; /* by source: it came on since its last instruction */
+	uint64_t horizon;
 	bool input_ended, has_ended;
 	size_t finished_threads, queue_next;
 };
@@ -26,6 +27,7 @@ static struct error *prepare(struct walk *walk, const struct walk_options *optio
 
 	walk->tasks = (struct task_context){ recording->sideband, options->wants,
 					     selection_of(options->switch_on, options->switch_off),
+					     .call = { options->call, .end_time = UNKNOWN_TIME },
 					     .store.observer = task_observer };
 	walk->visits = (struct visits){ &walk->input, options->filter,
 					.min_duration = options->min_duration };
@@ -109,6 +111,11 @@ static struct error *take_item(struct walk *walk, const struct item *item)
 			task->time = item->time;
 	}
 	TRY(take_trace_on(walk, task, item, last_seen));
+	if (item->kind == ITEM_RANGES && item->time != UNKNOWN_TIME)
+		walk->horizon = MAX(walk->horizon, item->time);
+	if (item->kind == ITEM_GAP && walk->tasks.call.task)
+		walk->tasks.call.is_cut |=
+			walk->tasks.call.task == task || gap_may_be_anyones(item);
 	if (item->kind == ITEM_RANGES)
 		return ranges_start(&walk->ranges, task, item, flow_block_count(walk->input.flow));
 	if (item->kind == ITEM_EXCEPTION)
@@ -144,7 +151,7 @@ static struct error *advance(struct walk *walk)
 
 	if (walk->ranges.item)
 		return ranges_continue(&walk->ranges);
-	if (walk->input_ended)
+	if (walk->input_ended || walk->tasks.call.is_over)
 		return finish_next_thread(walk);
 	TRY(feed_next(&walk->input, &item));
 	walk->input_ended = !item;
@@ -214,6 +221,33 @@ struct error *walk_harvest(struct walk *walk,
 const struct call_tree *walk_tree(const struct walk *walk)
 {
 	return &walk->tasks.store.tree;
+}
+
+struct thread_sums walk_thread_sums(const struct walk *walk, size_t index)
+{
+	const struct task *task = threads_find(&walk->threads, index);
+
+	return task ? task->sums : (struct thread_sums){ 0 };
+}
+
+size_t walk_thread_count(const struct walk *walk)
+{
+	return walk->threads.lives.count;
+}
+
+uint64_t walk_horizon(const struct walk *walk)
+{
+	return walk->horizon;
+}
+
+bool walk_call_is_whole(const struct walk *walk)
+{
+	return walk->tasks.call.is_over && !walk->tasks.call.is_cut;
+}
+
+uint64_t walk_call_end(const struct walk *walk)
+{
+	return walk->tasks.call.end_time;
 }
 
 const struct feed *walk_input(const struct walk *walk)

@@ -20,6 +20,7 @@ struct walk_options {
 	 * event. If both name one function, the stretch ends when it returns.
 	 */
 	const char *switch_on, *switch_off;
+	struct call_id call;       /* only this one, with its callees; the walk ends with it */
 	uint64_t min_duration;     /* deliver only the kernel's events that last as long; 0: all */
 	struct flow_filter filter; /* the flow's own, for the kernel's events */
 };
@@ -40,6 +41,17 @@ MUST_CHECK struct error *walk_next(struct walk *walk, const struct walk_event **
 struct feed walk_as_feed(struct walk *walk);
 
 const struct call_tree *walk_tree(const struct walk *walk);
+
+/* By the thread's index, which is below walk_thread_count(). Zeroed for one that was not seen. */
+struct thread_sums walk_thread_sums(const struct walk *walk, size_t index);
+size_t walk_thread_count(const struct walk *walk);
+
+/* No entry that is yet to come is earlier than this. */
+uint64_t walk_horizon(const struct walk *walk);
+
+/* At the end: whether the options' `call` was seen to return, with no gap; and when it ended. */
+bool walk_call_is_whole(const struct walk *walk);
+uint64_t walk_call_end(const struct walk *walk);
 
 /* The feed that it reads. */
 const struct feed *walk_input(const struct walk *walk);
