@@ -55,8 +55,18 @@ static void print_option(FILE *out, const struct option_spec *spec)
 {
 	int column = spec->letter ? fprintf(out, "  -%c, ", spec->letter) : fprintf(out, "      ");
 
-	column += fprintf(out, "--%s%s%s", spec->name, spec->value ? " " : "",
-			  spec->value ? spec->value : "");
+	column += fprintf(out, "--%s%s", spec->name, spec->value ? " " : "");
+	const int indent = column;
+
+	for (const char *choice = spec->value ?: ""; *choice;) {
+		int length = (int)strcspn(choice, "|");
+
+		length += choice[length] == '|';
+		if (column + length > WIDTH)
+			column = fprintf(out, "\n%*s", indent, "") - 1;
+		column += fprintf(out, "%.*s", length, choice);
+		choice += length;
+	}
 	if (column >= HELP_COLUMN - 1)
 		column = WIDTH;
 	for (const char *word = spec->help; *word; word += strspn(word, " ")) {

@@ -8,7 +8,8 @@ enum exit_status {
 	STATUS_DONE = 0,
 	STATUS_FAILED = 1,
 	STATUS_USAGE = 2,
-	STATUS_GAPS = 3, /* with --strict */
+	STATUS_GAPS = 3,      /* with --strict */
+	STATUS_REGRESSED = 4, /* with diff --threshold */
 };
 
 struct command {

@@ -20,8 +20,9 @@ static int unknown_command(const char *name)
 	struct error *error = error_usage("unknown command '%s'", name);
 
 #ifndef CSTRACE_HOST
-	error = error_hint(error, "this build is for the board; info, decode, report and export "
-				  "run on the host");
+	error = error_hint(error,
+			   "this build is for the board; info, decode, report, export and diff "
+			   "run on the host");
 #endif
 	return report_error(error_hint(error, "try: cstrace --help"));
 }

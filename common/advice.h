@@ -13,6 +13,8 @@
 #define FLAG_PROTOCOL "--protocol"
 #define FLAG_FRAMING "--framing"
 #define FLAG_REGISTER "--register"
+#define FLAG_ALL_PROCESSES "--all-processes"
+#define FLAG_COLLAPSE "--collapse"
 #define FLAG_SWITCH_ON "--switch-on"
 #define FLAG_SWITCH_OFF "--switch-off"
 
@@ -96,3 +98,11 @@
 #define ADVICE_CHOOSE_SPACE "--pid or --time chooses whose code is kept"
 #define ADVICE_EVENTS_VIEW "try: cstrace decode --view events"
 #define ADVICE_PACKETS_VIEW "try: cstrace decode --view packets"
+
+/* Looking at one call. Each command takes the input, and the function or call follows it. */
+#define ADVICE_LIST_FUNCTIONS                                                                      \
+	"'cstrace report' lists those that did; an inlined function is not one"
+#define ADVICE_LIST_CALLS "'cstrace report --view latency' numbers the slowest calls"
+#define ADVICE_DIFF_CALLS "cstrace diff %s --function "
+#define ADVICE_SHOW_CALL "cstrace decode %s --call "
+#define ADVICE_BY_INSTRUCTIONS "--weight instructions"

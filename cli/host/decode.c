@@ -22,6 +22,15 @@ static struct error *parse_last(const char *text, void *field)
 	return *(uint64_t *)field ? NULL : error_usage("at least one line is needed");
 }
 
+static struct error *parse_depth(const char *text, void *field)
+{
+	uint64_t depth;
+
+	TRY(parse_number(text, INT32_MAX, &depth));
+	*(int *)field = (int)depth;
+	return depth ? NULL : error_usage("at least one level is needed");
+}
+
 static const struct option_spec decode_options[] = {
 	{ "view", 0, OPTION_CHOICE, FIELD(view), menu.names, "what to show (default: calls)",
 	  NULL },
@@ -30,6 +39,11 @@ static const struct option_spec decode_options[] = {
 	{ "last", 0, OPTION_CUSTOM, FIELD(host.job.last), "N",
 	  "only the last N lines of calls, or N ranges, of each thread, and its final backtrace",
 	  parse_last },
+	{ "max-depth", 0, OPTION_CUSTOM, FIELD(host.job.max_depth), "N",
+	  "only the N outermost levels of calls", parse_depth },
+	{ "collapse", 0, OPTION_STRINGS, FIELD(host.collapsed), "LIBRARY",
+	  "hide the calls inside this library, such as libc, or inside 'all'; may be repeated",
+	  NULL },
 	{ 0 },
 };
 
@@ -48,12 +62,18 @@ static struct error *decode(struct host *host, int view, char **operands)
 	TRY(menu_check(&menu, view, options->last, TAKES_LAST, "--last goes"));
 	TRY(menu_check(&menu, view, options->min_duration, TAKES_MIN_DURATION,
 		       "--min-duration goes"));
+	TRY(menu_check(&menu, view, options->max_depth, TAKES_FRAME_FILTERS, "--max-depth goes"));
+	TRY(menu_check(&menu, view, given->collapsed.count, TAKES_FRAME_FILTERS,
+		       "--collapse goes"));
 	if (views[view]->needs.stage == STAGE_RECORDING &&
 	    (given->pid.given || given->tid.given || given->window.start.given ||
-	     given->window.end.given || options->switch_on || options->switch_off))
+	     given->window.end.given || options->switch_on || options->switch_off ||
+	     options->call.function))
 		return error_usage("packets have no thread or time: of the filters, only --cpus "
 				   "applies to them");
 	TRY(host_open(host, operands));
+	host->job.options.collapsed = given->collapsed.items;
+	host->job.options.collapsed_count = given->collapsed.count;
 	return output_run(views[view], &host->job);
 }
 
@@ -79,6 +99,8 @@ static const struct command command = {
 		    "cstrace decode\n"
 		    "# what led up to a crash\n"
 		    "cstrace decode --last 40\n"
+		    "# one call, without what the libraries did inside\n"
+		    "cstrace decode --call handle_request:138 --collapse all\n"
 		    "# every instruction of one function, among its source lines\n"
 		    "cstrace decode --view insns --source --switch-on parse --switch-off parse\n"
 		    "# system calls that took a millisecond or more\n"

@@ -1,12 +1,8 @@
 /* cstrace export: pictures, and files for other tools. */
-#include <sys/stat.h>
-
 #include "cli/host/host.h"
 #include "cli/host/interruption.h"
 #include "cli/host/menu.h"
 #include "decode/output/export/destination.h"
-
-#define UNSET (-1)
 
 DEFINE_MENU(menu, exports, "--format",
 	    "Writes what INPUT (by default cstrace.data) holds in another format. A failed\n"
@@ -59,19 +55,9 @@ static struct error *take_settings(struct settings *settings)
 	if (options->json && strcmp(options->path, "-") == 0)
 		return error_usage(
 			"--json writes the account to standard output, so -o needs a file");
-	options->weight = MAX(settings->weight, 0);
+	host_options_set_weight(&settings->host, settings->weight);
 	options->max_slices = MAX(settings->max_slices, 0);
 	options->max_depth = MAX(settings->max_depth, 0);
-	return NULL;
-}
-
-static struct error *check_not_the_input(const char *input, const char *output)
-{
-	struct stat from, to;
-
-	if (stat(input, &from) == 0 && stat(output, &to) == 0 && from.st_dev == to.st_dev &&
-	    from.st_ino == to.st_ino)
-		return error_usage("%s is the input: give -o another name", output);
 	return NULL;
 }
 

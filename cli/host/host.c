@@ -135,10 +135,21 @@ struct error *host_open(struct host *host, char **operands)
 	job->observer = (struct job_observer){ on_progress, end_progress, conclude, host };
 	job->out = stdout;
 	TRY(choose_input(operands, &path));
+	TRY_ALLOC(job->options.input_words = host_options_input_words(options, path));
 	TRY(recording_open(path, &input, &job->recording));
 	print_notes(&job->recording->notes);
 	TRY(code_open(job->recording, &code, &job->code));
 	return host_options_filter(options, job->recording, &job->options.filter);
+}
+
+struct error *check_not_the_input(const char *input, const char *output)
+{
+	struct stat from, to;
+
+	if (stat(input, &from) == 0 && stat(output, &to) == 0 && from.st_dev == to.st_dev &&
+	    from.st_ino == to.st_ino)
+		return error_usage("%s is the input: give -o another name", output);
+	return NULL;
 }
 
 int host_finish(struct host *host, struct error *error)
@@ -156,6 +167,7 @@ int host_finish(struct host *host, struct error *error)
 	} else if (error) {
 		status = report_error(error);
 	}
+	free((char *)host->job.options.input_words);
 	job_close(&host->job);
 	host_options_free(host->options);
 	return status;

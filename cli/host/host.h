@@ -23,6 +23,9 @@ struct host {
 /* Opens the input that `operands` name, or cstrace.data, and its code. Prints the input's notes. */
 MUST_CHECK struct error *host_open(struct host *host, char **operands);
 
+/* An error if writing `output` would replace `input`. */
+MUST_CHECK struct error *check_not_the_input(const char *input, const char *output);
+
 /*
  * Flushes standard output, prints the notes, the account and `error` (which may be NULL), frees
  * all, the options' arrays too, and returns the exit status.

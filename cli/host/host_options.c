@@ -2,10 +2,15 @@
 #include "cli/host/host_options.h"
 
 #include <limits.h>
+#include <sys/ioctl.h>
 
 #include "common/units.h"
+#include "decode/output/format.h"
 
 #define MAX_JOBS 256
+#define DEFAULT_WIDTH 100
+#define MAX_WIDTH 100000
+#define ROWS_ON_A_TERMINAL 40
 #define FIELD(name) offsetof(struct host_options, name)
 
 static struct error *parse_id(const char *text, void *field)
@@ -47,6 +52,24 @@ static struct error *parse_window(const char *text, void *field)
 	return parse_bound(comma + 1, &window->end);
 }
 
+/* A C++ name has colons of its own. */
+static struct error *parse_call(const char *text, void *field)
+{
+	struct call_choice *call = field;
+	const char *name = text + strspn(text, " "), *colon = strrchr(name, ':');
+
+	if (!colon || colon == name || colon[-1] == ':')
+		return error_usage("'%s' is not NAME:N, such as handle_request:138", text);
+	TRY(parse_number(colon + 1 + strspn(colon + 1, " "), UINT64_MAX, &call->number));
+	if (!call->number)
+		return error_usage("calls are numbered from 1");
+	while (colon[-1] == ' ')
+		colon--;
+	free((char *)call->function);
+	TRY_ALLOC(call->function = strndup(name, colon - name));
+	return NULL;
+}
+
 const struct option_spec general_options[] = {
 	{ "json", 0, OPTION_FLAG, FIELD(job.json), NULL, "write JSON", NULL },
 	{ "strict", 0, OPTION_FLAG, FIELD(strict), NULL,
@@ -78,6 +101,9 @@ const struct option_spec filter_options[] = {
 	  "only this time, in seconds as decode shows them; +2ms counts from the start of the "
 	  "recording; either may be left out",
 	  parse_window },
+	{ "call", 0, OPTION_CUSTOM, FIELD(job.call), "NAME:N",
+	  "only the Nth call of this function, from 1 in order of entry, with its callees",
+	  parse_call },
 	{ 0 },
 };
 
@@ -132,8 +158,78 @@ struct error *host_options_filter(const struct host_options *options,
 	return NULL;
 }
 
+void host_options_set_weight(struct host_options *options, int weight)
+{
+	options->job.has_weight = weight != UNSET;
+	options->job.weight = MAX(weight, 0);
+}
+
+static size_t output_width(void)
+{
+	const char *columns = getenv("COLUMNS");
+	struct winsize window;
+	uint64_t width = 0;
+
+	if (columns)
+		error_free(parse_number(columns, MAX_WIDTH, &width));
+	if (!width && ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0)
+		width = window.ws_col;
+	return width ? width : DEFAULT_WIDTH;
+}
+
+void host_options_fit_table(struct host_options *options, int limit)
+{
+	options->job.width = output_width();
+	options->job.limit = limit != UNSET                                ? limit
+			     : isatty(STDOUT_FILENO) && !options->job.json ? ROWS_ON_A_TERMINAL
+									   : 0;
+}
+
+static void print_option(FILE *out, const char *name, const char *value)
+{
+	if (value) {
+		fprintf(out, " --%s ", name);
+		print_shell_word(out, value);
+	}
+}
+
+static void print_given(FILE *out, const struct host_options *options,
+			const struct option_spec *specs)
+{
+	for (const struct option_spec *spec = specs; spec->name; spec++) {
+		const void *field = (const char *)options + spec->offset;
+
+		if (spec->type == OPTION_STRING)
+			print_option(out, spec->name, *(const char *const *)field);
+		else if (spec->type == OPTION_FLAG && *(const bool *)field)
+			fprintf(out, " --%s", spec->name);
+		else if (spec->type == OPTION_STRINGS)
+			array_for_each (value, (const struct string_list *)field)
+				print_option(out, spec->name, *value);
+	}
+}
+
+char *host_options_input_words(const struct host_options *options, const char *input)
+{
+	char *words = NULL;
+	size_t size;
+	FILE *out = open_memstream(&words, &size);
+
+	if (!out)
+		return NULL;
+	fputs(input[0] == '-' && input[1] ? "./" : "", out);
+	print_shell_word(out, input);
+	print_given(out, options, code_options);
+	print_given(out, options, input_options);
+	if (fclose(out) != 0)
+		free(TAKE(words));
+	return words;
+}
+
 void host_options_free(struct host_options *options)
 {
+	free((char *)TAKE(options->job.call.function));
+	array_free(&options->collapsed);
 	array_free(&options->images);
 	array_free(&options->registers);
 }

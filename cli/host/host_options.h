@@ -4,6 +4,8 @@
 #include "cli/options.h"
 #include "decode/output/job.h"
 
+#define UNSET (-1) /* of an int whose option was not given */
+
 struct chosen_id {
 	bool given;
 	int id;
@@ -23,6 +25,7 @@ struct time_window {
 struct host_options {
 	struct job_options job; /* its filter is completed by host_options_filter() */
 	bool strict;
+	struct string_list collapsed;
 
 	const char *symfs, *vmlinux;
 	struct string_list images;
@@ -54,5 +57,12 @@ extern const struct option_spec general_options[], code_options[], filter_option
 MUST_CHECK struct error *host_options_filter(const struct host_options *options,
 					     const struct recording *recording,
 					     struct flow_filter *filter);
+
+/* Each takes an option's value, or UNSET. A table is fitted to standard output. */
+void host_options_set_weight(struct host_options *options, int weight);
+void host_options_fit_table(struct host_options *options, int limit);
+
+/* The input and the options that open it and its code, as words for a shell. Free the result. */
+MUST_CHECK char *host_options_input_words(const struct host_options *options, const char *input);
 
 void host_options_free(struct host_options *options);

@@ -11,9 +11,10 @@ static const struct option_group groups[] = {
 static struct error *show_inventory(struct host *host, char **operands)
 {
 	CLEANUP(inventory_free) struct inventory inventory = { 0 };
-	const struct job *job = &host->job;
+	struct job *job = &host->job;
 
 	TRY(host_open(host, operands));
+	TRY(job_find_call(job));
 	TRY(inventory_take(job->recording, job->code, &job->options.filter, &inventory));
 	if (job->options.json)
 		inventory_json(&inventory, stdout);

@@ -1,9 +1,12 @@
 /* Words numbers, names and stacks. */
 #include "decode/output/format.h"
 
+#include <ctype.h>
+
 #include "common/text.h"
 #include "decode/flow/item.h"
 
+#define MAX_GROWTH 1000 /* percent: more reads better as a factor */
 #define ELLIPSIS "..."
 #define COLUMNS_PER_LEVEL 2
 #define ESCAPE_COLUMNS 4 /* \xNN */
@@ -14,6 +17,21 @@ struct unit_text format_percent(uint64_t part, uint64_t whole)
 
 	snprintf(percent.text, sizeof percent.text, "%.1f%%", whole ? 100.0 * part / whole : 0);
 	return percent;
+}
+
+struct unit_text format_growth(uint64_t before, uint64_t after)
+{
+	double percent = before ? 100 * ((double)after - (double)before) / (double)before : 0;
+	struct unit_text growth = { "" };
+
+	if (before != after && (!before || !after))
+		snprintf(growth.text, sizeof growth.text, before ? "gone" : "new");
+	else if (percent >= MAX_GROWTH)
+		snprintf(growth.text, sizeof growth.text, "x%.0f", (double)after / (double)before);
+	else if (before != after)
+		snprintf(growth.text, sizeof growth.text, "%+.*f%%",
+			 percent > -10 && percent < 10 ? 2 : 1, MAX(percent, -99.9));
+	return growth;
 }
 
 int count_width(uint64_t most, const char *heading)
@@ -72,6 +90,32 @@ size_t print_thread(FILE *out, const struct thread *thread)
 	size_t used = print_safely(out, thread->name ? thread->name : "thread");
 
 	return thread->tid == UNKNOWN_ID ? used : used + fprintf(out, "[%d]", thread->tid);
+}
+
+void print_shell_word(FILE *out, const char *word)
+{
+	bool is_plain = *word, is_printable = true;
+
+	for (const char *at = word; *at; at += MAX(printable_length(at), 1)) {
+		is_plain &= isalnum((unsigned char)*at) || strchr("_-+./:@,", *at);
+		is_printable &= printable_length(at) > 0;
+	}
+	fputs(is_plain ? "" : is_printable ? "'" : "$'", out);
+	for (size_t length; *word; word += MAX(length, 1)) {
+		length = printable_length(word);
+		if (!is_printable && (!length || strchr("'\\", *word)))
+			fprintf(out, "\\x%02x", (unsigned char)*word);
+		else if (*word == '\'')
+			fputs("'\\''", out);
+		else
+			fwrite(word, 1, length, out);
+	}
+	fputs(is_plain ? "" : "'", out);
+}
+
+bool image_is_library(const struct image *image)
+{
+	return strstr(base_name(image->name), ".so") || image->name[0] == '[';
 }
 
 void pad_to(FILE *out, size_t used, size_t width)

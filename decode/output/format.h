@@ -11,6 +11,9 @@
 /* "12.5%" */
 struct unit_text format_percent(uint64_t part, uint64_t whole);
 
+/* "+12.5%", "new" or "gone". */
+struct unit_text format_growth(uint64_t before, uint64_t after);
+
 /* The columns of the widest count, or of the heading if that has more. */
 int count_width(uint64_t most, const char *heading);
 
@@ -24,6 +27,12 @@ size_t print_cut(FILE *out, const char *text, size_t room);
 
 /* "work[812]" */
 size_t print_thread(FILE *out, const struct thread *thread);
+
+/* Writes `word` so that a shell reads it back as it is, and no terminal acts on it. */
+void print_shell_word(FILE *out, const char *word);
+
+/* Whether its name is that of a shared library, or of code that the kernel provides. */
+bool image_is_library(const struct image *image);
 
 /* Writes spaces from column `used` up to `width`. */
 void pad_to(FILE *out, size_t used, size_t width);

@@ -1,13 +1,41 @@
 /* Opens the stages of the pipeline that an output needs, and gathers their account. */
 #include "decode/output/job.h"
 
-#include "common/advice.h"
+#include <inttypes.h>
 
-struct error *job_start(struct job *job, struct needs needs)
+#include "common/advice.h"
+#include "decode/profile/near_names.h"
+
+struct job job_pass(const struct job *job)
+{
+	return (struct job){ job->options, job->observer,     job->recording,
+			     job->code,    .call = job->call, .call_time = job->call_time };
+}
+
+static void choose_call(struct job *job, const char *function, const struct call *call)
+{
+	job->call = (struct call_id){ function, call->thread->index, call->position };
+	job->call_time = call->time;
+	if (call->thread->tid != UNKNOWN_ID) {
+		job->options.filter.by_tid = true;
+		job->options.filter.tid = call->thread->tid;
+	}
+}
+
+struct job job_pass_of_call(const struct job *job, const struct call *call)
+{
+	struct job pass = job_pass(job);
+
+	choose_call(&pass, call->function->name, call);
+	return pass;
+}
+
+static struct error *open_stages(struct job *job, struct needs needs)
 {
 	const struct job_options *options = &job->options;
 	bool is_walk = needs.stage == STAGE_WALK;
-	bool needs_stacks = is_walk || options->switch_on || options->switch_off;
+	bool needs_stacks =
+		is_walk || options->switch_on || options->switch_off || job->call.function;
 	const struct flow_options flow_options = {
 		.engine = options->engine,
 		.jobs = options->jobs,
@@ -21,6 +49,7 @@ struct error *job_start(struct job *job, struct needs needs)
 		.inlines = needs.inlines && !options->no_inline,
 		.switch_on = options->switch_on,
 		.switch_off = options->switch_off,
+		.call = job->call,
 		.min_duration = options->min_duration,
 		.filter = options->filter,
 	};
@@ -35,6 +64,153 @@ struct error *job_start(struct job *job, struct needs needs)
 		TRY(walk_open(&job->feed, &walk_options, &job->walk));
 	if (needs_stacks && !is_walk)
 		job->feed = walk_as_feed(job->walk);
+	return NULL;
+}
+
+bool job_numbers_all_processes(const struct job *job)
+{
+	const struct flow_filter *filter = &job->options.filter;
+
+	if (!job->recording->hides_others)
+		return false;
+	for_each_nth (thread, sideband_nth_thread, job->recording->sideband)
+		if (!thread->is_target && ((filter->by_pid && thread->pid == filter->pid) ||
+					   (filter->by_tid && thread->tid == filter->tid)))
+			return true;
+	return filter->all_processes;
+}
+
+static struct error *start_numbering(const struct job *job, struct job *pass)
+{
+	*pass = (struct job){ .observer = job->observer,
+			      .recording = job->recording,
+			      .code = job->code };
+	pass->options.engine = job->options.engine;
+	pass->options.jobs = job->options.jobs;
+	pass->options.filter.all_processes = job_numbers_all_processes(job);
+	return open_stages(pass, (struct needs){ STAGE_WALK, .wants = CALLS_WANTS });
+}
+
+struct unnumbered {
+	struct call *calls;
+	size_t count, left;
+};
+
+static bool give_number(void *context, const struct call *call)
+{
+	struct unnumbered *unnumbered = context;
+
+	for (struct call *own = unnumbered->calls; own < unnumbered->calls + unnumbered->count;
+	     own++) {
+		if (!own->number && own->position == call->position &&
+		    own->thread->index == call->thread->index) {
+			own->number = call->number;
+			unnumbered->left--;
+		}
+	}
+	return unnumbered->left;
+}
+
+struct error *job_number_calls(const struct job *job, const char *function, struct call *calls,
+			       size_t count)
+{
+	CLEANUP(job_stop) struct job pass = { 0 };
+	struct unnumbered unnumbered = { calls, count, count };
+
+	TRY(start_numbering(job, &pass));
+	TRY(number_calls(pass.walk, function, give_number, &unnumbered));
+	if (unnumbered.left)
+		return error_new(
+			"a call of '%s' shows only with these filters, so it has no number",
+			function);
+	return NULL;
+}
+
+struct call_search {
+	uint64_t number;
+	struct call last;
+};
+
+static bool look_for_call(void *context, const struct call *call)
+{
+	struct call_search *search = context;
+
+	search->last = *call;
+	return call->number < search->number;
+}
+
+static bool has_function(const struct call_tree *tree, const char *name)
+{
+	array_for_each (node, &tree->nodes)
+		if (node->function && node->function->image &&
+		    function_is_named(node->function, name, strlen(name)))
+			return true;
+	return false;
+}
+
+struct error *job_find_call(struct job *job)
+{
+	const struct call_choice choice = job->options.call;
+	const struct flow_filter *filter = &job->options.filter;
+	CLEANUP(job_stop) struct job pass = { 0 };
+	struct call_search search = { .number = choice.number };
+	const struct call *call = &search.last;
+
+	if (!choice.function || job->call.function)
+		return NULL;
+	TRY(start_numbering(job, &pass));
+	TRY(number_calls(pass.walk, choice.function, look_for_call, &search));
+	if (!call->number && !has_function(walk_tree(pass.walk), choice.function))
+		return error_no_function(walk_tree(pass.walk), choice.function);
+	if (!call->number)
+		return error_new("'%s' ran, but no call of it was seen to begin", choice.function);
+	if (call->number != choice.number)
+		return error_hint(error_new("'%s' has no call %" PRIu64
+					    ": its calls are numbered from 1 to %" PRIu64,
+					    choice.function, choice.number, call->number),
+				  ADVICE_LIST_CALLS);
+	if ((filter->by_pid && filter->pid != call->thread->pid) ||
+	    (filter->by_tid && filter->tid != call->thread->tid))
+		return error_new(
+			"call %" PRIu64
+			" of '%s' is in thread %d of process %d, which the filters leave out",
+			choice.number, choice.function, call->thread->tid, call->thread->pid);
+	choose_call(job, choice.function, call);
+	return NULL;
+}
+
+struct error *job_start(struct job *job, struct needs needs)
+{
+	TRY(job_find_call(job));
+	return open_stages(job, needs);
+}
+
+uint64_t job_instructions(const struct job *job)
+{
+	uint64_t instructions = 0;
+
+	for (size_t i = 0; i < walk_thread_count(job->walk); i++)
+		instructions += walk_thread_sums(job->walk, i).instructions;
+	return instructions;
+}
+
+bool job_weighs_time(const struct job *job)
+{
+	return job->options.has_weight ? job->options.weight == WEIGHT_TIME
+				       : walk_tells_time(job->walk);
+}
+
+/* The flow knows nothing of calls, and has counted all that the thread ran until this one's end. */
+static struct error *narrow_account(const struct job *job, struct account *account)
+{
+	account->instructions = job_instructions(job);
+	account->filtered = true;
+	if (!walk_call_is_whole(job->walk))
+		return notes_add(&account->notes,
+				 "call %" PRIu64
+				 " of %s is not whole: a gap or the end of the trace cuts it",
+				 job->options.call.number, job->call.function);
+	account->gaps = account->gap_sums.count = 0;
 	return NULL;
 }
 
@@ -71,6 +247,8 @@ struct error *job_summarise(struct job *job)
 		return NULL;
 	job->observer.decoded(job->observer.context);
 	TRY(flow_account(job->feed.flow, &account));
+	if (job->call.function)
+		TRY(narrow_account(job, account));
 	TRY(code_take_notes(job->code, &account->notes));
 	if (job->walk)
 		TRY(walk_take_notes(job->walk, &account->notes));
@@ -81,11 +259,16 @@ struct error *job_summarise(struct job *job)
 	return account->instructions || job->needs.no_code ? NULL : explain_no_instructions(job);
 }
 
-void job_close(struct job *job)
+void job_stop(struct job *job)
 {
 	notes_free(&job->notes);
 	walk_close(job->walk);
 	flow_close(job->feed.flow);
+}
+
+void job_close(struct job *job)
+{
+	job_stop(job);
 	code_close(job->code);
 	recording_close(job->recording);
 }

@@ -3,7 +3,14 @@
 #pragma once
 
 #include "decode/output/summary.h"
+#include "decode/profile/calls.h"
 #include "decode/profile/weights.h"
+
+/* The Nth call of a function. */
+struct call_choice {
+	const char *function; /* NULL if none is chosen */
+	uint64_t number;      /* from 1 */
+};
 
 /* What the user chose. Zeroed, it holds the defaults. */
 struct job_options {
@@ -11,6 +18,7 @@ struct job_options {
 	int jobs;
 	struct flow_filter filter;
 	const char *switch_on, *switch_off; /* as in walk_options */
+	struct call_choice call;
 	uint64_t min_duration;
 	bool no_inline;
 
@@ -20,10 +28,14 @@ struct job_options {
 	const char *function; /* or NULL */
 	const char *binary;   /* or NULL */
 	enum weight weight;
+	bool has_weight;              /* it was chosen */
+	const char *const *collapsed; /* the files whose inner calls are hidden */
+	size_t collapsed_count;
 	size_t width;              /* of a table; longer names are cut */
 	size_t limit;              /* the most rows of each table; 0: all */
 	int max_slices, max_depth; /* 0: the default */
 	const char *path;          /* of an export, as given */
+	const char *input_words;   /* that name the input and its code to a shell */
 };
 
 enum stage {
@@ -60,6 +72,8 @@ struct job {
 	FILE *out;          /* the caller checks it for write errors */
 	const char *folder; /* in its place, for an export that is one; it is empty */
 
+	struct call_id call; /* these two after job_find_call() */
+	uint64_t call_time;
 	struct needs needs; /* these three after job_start() */
 	struct feed feed;
 	struct walk *walk;
@@ -67,6 +81,10 @@ struct job {
 	struct summary summary; /* after job_summarise() */
 };
 
+/* Finds the options' `call`, if there is one, and narrows their filter to its thread. */
+MUST_CHECK struct error *job_find_call(struct job *job);
+
+/* It calls job_find_call(), unless that was done. */
 MUST_CHECK struct error *job_start(struct job *job, struct needs needs);
 
 /*
@@ -74,6 +92,30 @@ MUST_CHECK struct error *job_start(struct job *job, struct needs needs);
  * unless that is allowed; so call it before a result is printed or kept.
  */
 MUST_CHECK struct error *job_summarise(struct job *job);
+
+/* At the end of a walk: how many instructions it selected. */
+uint64_t job_instructions(const struct job *job);
+
+/* Whether a started job weighs calls by time, which is the default where there are times. */
+bool job_weighs_time(const struct job *job);
+
+/* Another pass over the job's recording, with the same options. Start it, and end it with
+ * job_stop(). */
+struct job job_pass(const struct job *job);
+
+/* The same, of one call alone. */
+struct job job_pass_of_call(const struct job *job, const struct call *call);
+
+/*
+ * Gives `calls` of `function` their numbers, in a pass of its own. No filter changes a number, but
+ * the processes that a recording hides are counted only if the filters ask for one of them.
+ */
+MUST_CHECK struct error *job_number_calls(const struct job *job, const char *function,
+					  struct call *calls, size_t count);
+bool job_numbers_all_processes(const struct job *job);
+
+/* Accepts a zeroed job. */
+void job_stop(struct job *job);
 
 /* Closes the recording and the code too. */
 void job_close(struct job *job);

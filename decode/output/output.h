@@ -12,6 +12,7 @@ enum takes {
 	TAKES_WEIGHT = 1 << 4,
 	TAKES_BINARY = 1 << 5,
 	TAKES_SLICE_LIMITS = 1 << 6,
+	TAKES_FRAME_FILTERS = 1 << 7,
 };
 
 struct output {

@@ -16,6 +16,12 @@ static inline bool clock_tells_time(const struct trace_clock *clock)
 	return clock->method == CLOCK_METHOD_EXACT || clock->method == CLOCK_METHOD_FITTED;
 }
 
+/* Whether all that the selected threads ran was decoded, as far as the input tells. */
+static inline bool summary_is_complete(const struct summary *summary)
+{
+	return !summary->account->gaps && !summary->recording->is_snapshot_mode;
+}
+
 /* The notes are left to the caller. */
 void summary_print(const struct summary *summary, FILE *out);
 

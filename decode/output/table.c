@@ -13,8 +13,11 @@
 
 #define REPORTS(ROW)                                                                               \
 	ROW(functions_report)                                                                      \
+	ROW(files_report)                                                                          \
+	ROW(threads_report)                                                                        \
 	ROW(tree_report)                                                                           \
 	ROW(lines_report)                                                                          \
+	ROW(latency_report)                                                                        \
 	ROW(sleep_report)                                                                          \
 	ROW(syscalls_report)                                                                       \
 	ROW(faults_report)                                                                         \

@@ -5,10 +5,14 @@
  * Each frame is an inner <svg>, which clips its label, and is placed in percent, so the picture
  * fits any window with no script. Names appear only as escaped text, never in the script.
  */
+#include "decode/output/export/flamegraph.h"
+
 #include <inttypes.h>
+#include <math.h>
 
 #include "common/text.h"
 #include "common/units.h"
+#include "decode/output/format.h"
 #include "decode/output/output.h"
 
 #define PICTURE_WIDTH 1200 /* as an image; in a browser it takes the window's */
@@ -20,6 +24,7 @@
 /* The script reads these from the picture. */
 #define NARROWEST_SHOWN 0.04 /* in percent of the width */
 #define CHARACTER_WIDTH 6.8  /* on average */
+#define DIGIT_ROOM 0.9       /* digits are wider than that */
 #define LABEL_MARGIN 5
 #define SHORTEST_LABEL 3 /* in characters, with the ellipsis */
 
@@ -35,6 +40,8 @@ enum tint {
 	TINT_LIBRARY,
 	TINT_KERNEL,
 	TINT_INLINED,
+	TINT_MORE,
+	TINT_FEWER,
 	TINT_OTHER,
 	TINT_COUNT,
 };
@@ -48,6 +55,8 @@ static const struct {
 	[TINT_LIBRARY] = { "library", { 0xf2, 0xc9, 0x4c }, { 0xf7, 0xe3, 0x8a } },
 	[TINT_KERNEL] = { "kernel", { 0x7f, 0xb3, 0xe8 }, { 0xa9, 0xd3, 0xf2 } },
 	[TINT_INLINED] = { "inlined", { 0xf9, 0xc3, 0xb0 }, { 0xfc, 0xdc, 0xc4 } },
+	[TINT_MORE] = { "more", { 0xfb, 0xd5, 0xcf }, { 0xf0, 0x6a, 0x5a } },
+	[TINT_FEWER] = { "fewer", { 0xcf, 0xe3, 0xfa }, { 0x5c, 0xa2, 0xf0 } },
 	[TINT_OTHER] = { NULL, { 0xd9, 0xdd, 0xe3 }, { 0xd9, 0xdd, 0xe3 } },
 };
 
@@ -66,6 +75,9 @@ struct graph {
 	const struct weighted_stacks *stacks;
 	const struct summary *summary;
 	enum weight weight;
+	const struct stack_difference *difference; /* in place of `summary` */
+	bool is_complete;                          /* of a difference */
+	const char *title;
 	uint64_t least;  /* lighter frames are left out */
 	size_t left_out; /* how many */
 	uint32_t rows;   /* in the first view */
@@ -95,15 +107,30 @@ static void put_text(FILE *out, const char *text)
 	put_start_of_text(out, text, SIZE_MAX);
 }
 
+/* The "+0x1234" that ends the name of a function without a symbol, or else the name's end. */
+static const char *offset_in(const char *name)
+{
+	const char *plus = strrchr(name, '+');
+
+	if (plus && strncmp(plus, "+0x", 3) == 0 && plus[3] &&
+	    !plus[3 + strspn(plus + 3, "0123456789abcdef")])
+		return plus;
+	return name + strlen(name);
+}
+
+/* An offset is all that tells a file's nameless functions apart, so it is cut last. */
 static void put_label(FILE *out, const char *name, double width_percent)
 {
 	double room = (width_percent * PICTURE_WIDTH / 100 - LABEL_MARGIN) / CHARACTER_WIDTH;
 
+	room = *offset_in(name) ? room * DIGIT_ROOM - 1 : room;
 	if ((double)strlen(name) <= room) {
 		put_text(out, name);
 	} else if (room >= SHORTEST_LABEL) {
-		put_start_of_text(out, name, (size_t)room - 1);
-		fputs("&#8230;", out);
+		size_t left = (size_t)room - 1, kept = MIN(strlen(offset_in(name)), left);
+
+		put_start_of_text(out, name, left - kept);
+		fprintf(out, "&#8230;%s", name + strlen(name) - kept);
 	}
 }
 
@@ -117,22 +144,40 @@ static enum tint tint_of(const struct function *function)
 		return TINT_OTHER;
 	if (image->is_kernel)
 		return TINT_KERNEL;
-	return strstr(basename(image->name), ".so") || image->name[0] == '[' ? TINT_LIBRARY
-									     : TINT_PROGRAM;
+	return image_is_library(image) ? TINT_LIBRARY : TINT_PROGRAM;
 }
 
-static void put_fill(FILE *out, enum tint tint, const char *name)
+static void put_fill(FILE *out, enum tint tint, uint8_t mix)
 {
-	uint8_t mix = 0;
-
-	while (*name)
-		mix = mix * 31 + (uint8_t)*name++ * 101;
 	fputs(" fill=\"#", out);
 	for (int i = 0; i < 3; i++)
 		fprintf(out, "%02x",
 			tints[tint].from[i] +
 				(tints[tint].to[i] - tints[tint].from[i]) * mix / UINT8_MAX);
 	fputc('"', out);
+}
+
+/* In a difference, the root makes a small change visible too. */
+static void put_frame_fill(FILE *out, const struct function *function,
+			   const struct frame_change *change)
+{
+	uint8_t mix = 0;
+
+	if (change) {
+		uint64_t before = change->total[BEFORE], after = change->total[AFTER];
+
+		mix = (uint8_t)(UINT8_MAX * sqrt((double)distance(before, after) /
+						 (double)MAX(MAX(before, after), 1)));
+		put_fill(out,
+			 after > before   ? TINT_MORE
+			 : after < before ? TINT_FEWER
+					  : TINT_OTHER,
+			 mix);
+		return;
+	}
+	for (const char *name = function->name; *name; name++)
+		mix = mix * 31 + (uint8_t)*name * 101;
+	put_fill(out, tint_of(function), mix);
 }
 
 static double percent(const struct graph *graph, uint64_t weight)
@@ -150,7 +195,18 @@ static void put_weight(const struct graph *graph, uint64_t weight)
 		fputs(format_duration(weight).text, graph->out);
 }
 
-static void put_tooltip(const struct graph *graph, const struct weighted_frame *frame)
+static void put_change(const struct graph *graph, const struct frame_change *change)
+{
+	uint64_t before = change->total[BEFORE], after = change->total[AFTER];
+
+	fprintf(graph->out, "%s &#8594; ", format_count(before).text);
+	put_weight(graph, after);
+	if (before != after)
+		fprintf(graph->out, " (%s)", format_growth(before, after).text);
+}
+
+static void put_tooltip(const struct graph *graph, const struct weighted_frame *frame,
+			const struct frame_change *change)
 {
 	const struct function *function = frame->function;
 	FILE *out = graph->out;
@@ -162,17 +218,21 @@ static void put_tooltip(const struct graph *graph, const struct weighted_frame *
 		put_text(out, function->image->name);
 		fputc('\n', out);
 	}
-	put_weight(graph, frame->total);
-	fprintf(out, " (%.2f%%)", percent(graph, frame->total));
-	if (frame->self && frame->self != frame->total) {
+	if (change) {
+		put_change(graph, change);
+	} else {
+		put_weight(graph, frame->total);
+		fprintf(out, " (%.2f%%)", percent(graph, frame->total));
+	}
+	if (!change && frame->self && frame->self != frame->total) {
 		fputs(", itself ", out);
 		put_weight(graph, frame->self);
 	}
 	fputs("</title>", out);
 }
 
-static void put_frame(const struct graph *graph, const struct weighted_frame *frame, uint32_t row,
-		      uint64_t start)
+static void put_frame(const struct graph *graph, const struct weighted_frame *frame,
+		      const struct frame_change *change, uint32_t row, uint64_t start)
 {
 	double width = percent(graph, frame->total);
 	FILE *out = graph->out;
@@ -182,9 +242,9 @@ static void put_frame(const struct graph *graph, const struct weighted_frame *fr
 		"\" data-weight=\"%" PRIu64 "\"%s>",
 		percent(graph, start) * !!start, row * ROW_HEIGHT, width, ROW_HEIGHT - 1, start,
 		frame->total, width < NARROWEST_SHOWN ? " class=\"hidden\"" : "");
-	put_tooltip(graph, frame);
+	put_tooltip(graph, frame, change);
 	fputs("<rect width=\"100%\" height=\"100%\" rx=\"2\"", out);
-	put_fill(out, tint_of(frame->function), frame->function->name);
+	put_frame_fill(out, frame->function, change);
 	fprintf(out, "/><text x=\"%d\" y=\"14\">", LABEL_MARGIN);
 	put_label(out, frame->function->name, width);
 	fputs("</text></svg>\n", out);
@@ -194,6 +254,7 @@ static struct error *put_frames(const struct graph *graph)
 {
 	const struct function all = { .kind = FUNCTION_LABEL, .name = "all" };
 	const struct weighted_frame root = { &all, .total = graph->stacks->total };
+	const struct stack_difference *difference = graph->difference;
 	uint32_t depth = 0;
 
 	array_for_each (frame, &graph->stacks->frames)
@@ -201,14 +262,18 @@ static struct error *put_frames(const struct graph *graph)
 	AUTO_FREE uint64_t *next_start = calloc(depth + 2, sizeof *next_start); /* by depth */
 
 	TRY_ALLOC(next_start);
-	put_frame(graph, &root, 0, 0);
+	put_frame(graph, &root, difference ? &difference->all : NULL, 0, 0);
 	array_for_each (frame, &graph->stacks->frames) {
 		uint64_t start = next_start[frame->depth];
 
 		next_start[frame->depth] += frame->total;
 		next_start[frame->depth + 1] = start;
 		if (frame->total >= graph->least)
-			put_frame(graph, frame, frame->depth + 1, start);
+			put_frame(graph, frame,
+				  difference ? &difference->changes
+							.items[frame - graph->stacks->frames.items]
+					     : NULL,
+				  frame->depth + 1, start);
 	}
 	return NULL;
 }
@@ -226,7 +291,7 @@ static void measure(struct graph *graph)
 	array_for_each (frame, &stacks->frames) {
 		if (frame->total < graph->least)
 			continue;
-		graph->has_tint[tint_of(frame->function)] = true;
+		graph->has_tint[tint_of(frame->function)] = !graph->difference;
 		if (percent(graph, frame->total) >= NARROWEST_SHOWN)
 			graph->rows = MAX(graph->rows, frame->depth + 2);
 	}
@@ -234,14 +299,12 @@ static void measure(struct graph *graph)
 
 static void put_title(const struct graph *graph)
 {
-	const char *path = graph->summary->recording->path;
-
 	fprintf(graph->out, "%s: ", weights[graph->weight].title);
-	put_text(graph->out, *basename(path) ? basename(path) : path);
+	put_text(graph->out, graph->title);
 }
 
 /* How complete the picture is: it may be seen by someone who never saw the account. */
-static void put_subtitle(const struct graph *graph)
+static void put_account(const struct graph *graph)
 {
 	const struct account *account = graph->summary->account;
 	const char *separator = " (";
@@ -256,6 +319,19 @@ static void put_subtitle(const struct graph *graph)
 		separator = ", ";
 	}
 	fputs(account->gap_sums.count ? ")" : "", out);
+}
+
+static void put_subtitle(const struct graph *graph)
+{
+	FILE *out = graph->out;
+
+	if (graph->difference) {
+		put_change(graph, &graph->difference->all);
+		fputs(graph->is_complete ? "" : " &#183; INCOMPLETE: trace is missing", out);
+		fputs(" &#183; a stack is as wide as on its heavier side", out);
+	} else {
+		put_account(graph);
+	}
 	if (graph->left_out) {
 		fprintf(out, " &#183; %s frames under ", format_count(graph->left_out).text);
 		put_weight(graph, graph->least);
@@ -273,7 +349,7 @@ static void put_legend(const struct graph *graph)
 			continue;
 		x -= LEGEND_STEP;
 		fprintf(graph->out, "<rect x=\"%d\" width=\"12\" height=\"12\" rx=\"2\"", x + 16);
-		put_fill(graph->out, tint, "");
+		put_fill(graph->out, tint, graph->difference ? UINT8_MAX : 0);
 		fprintf(graph->out, "/><text x=\"%d\" y=\"11\">%s</text>", x + 34,
 			tints[tint].name);
 	}
@@ -298,9 +374,9 @@ static struct error *put_picture(const struct graph *graph)
 	fprintf(out,
 		"<svg id=\"frames\" x=\"1%%\" y=\"%d\" width=\"98%%\" data-row=\"%d\" "
 		"data-footer=\"%d\" data-shown=\"%g\" data-character=\"%g\" "
-		"data-margin=\"%d\" data-shortest=\"%d\">\n",
+		"data-margin=\"%d\" data-shortest=\"%d\" data-digit=\"%g\">\n",
 		HEADER_HEIGHT, ROW_HEIGHT, FOOTER_HEIGHT, NARROWEST_SHOWN, CHARACTER_WIDTH,
-		LABEL_MARGIN, SHORTEST_LABEL);
+		LABEL_MARGIN, SHORTEST_LABEL, DIGIT_ROOM);
 	TRY(put_frames(graph));
 	fprintf(out, "</svg>\n<script><![CDATA[\n%s]]></script>\n</svg>\n", flamegraph_script);
 	return NULL;
@@ -313,25 +389,52 @@ static bool names_web_page(const char *path)
 	return dot && (strcasecmp(dot, ".html") == 0 || strcasecmp(dot, ".htm") == 0);
 }
 
+static struct error *draw(struct graph *graph, const char *path)
+{
+	FILE *out = graph->out;
+
+	measure(graph);
+	if (!names_web_page(path)) {
+		fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n", out);
+		return put_picture(graph);
+	}
+	fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<title>", out);
+	put_title(graph);
+	fputs("</title>\n<body style=\"margin: 0\">\n", out);
+	TRY(put_picture(graph));
+	fputs("</body>\n</html>\n", out);
+	return NULL;
+}
+
+struct error *write_differential_flamegraph(FILE *out, const char *path,
+					    const struct stack_difference *difference,
+					    const char *title, bool is_complete)
+{
+	struct graph graph = { out,
+			       &difference->stacks,
+			       .difference = difference,
+			       .is_complete = is_complete,
+			       .title = title,
+			       .has_tint = { [TINT_MORE] = true, [TINT_FEWER] = true } };
+
+	return draw(&graph, path);
+}
+
 static struct error *write_flamegraph(struct job *job)
 {
 	CLEANUP(weighted_stacks_free) struct weighted_stacks stacks = { 0 };
-	FILE *out = job->out;
-	struct graph graph = { out, &stacks, &job->summary, .weight = job->options.weight };
+	const struct call_choice *call = &job->options.call;
+	const char *input = base_name(job->recording->path);
+	AUTO_FREE char *title = call->function ? text_format("%s, call %" PRIu64 " of %s", input,
+							     call->number, call->function)
+					       : strdup(input);
+	struct graph graph = { job->out, &stacks, &job->summary, job->options.weight,
+			       .title = title };
 
+	TRY_ALLOC(title);
 	TRY(weigh_stacks(job->walk, graph.weight, &stacks));
 	TRY(job_summarise(job));
-	measure(&graph);
-	if (!names_web_page(job->options.path)) {
-		fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n", out);
-		return put_picture(&graph);
-	}
-	fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<title>", out);
-	put_title(&graph);
-	fputs("</title>\n<body style=\"margin: 0\">\n", out);
-	TRY(put_picture(&graph));
-	fputs("</body>\n</html>\n", out);
-	return NULL;
+	return draw(&graph, job->options.path);
 }
 
 const struct output flamegraph_export = {

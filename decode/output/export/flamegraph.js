@@ -61,10 +61,16 @@
                                    : focus === frames[0] ? "Click a frame to zoom" : "";
   }
 
+  // An offset is all that tells a file's nameless functions apart, so it is cut last.
   function label(name, percent) {
-    const room = (percent * window.innerWidth / 100 - layout.margin) / layout.character;
-    return name.length <= room ? name
-         : room >= layout.shortest ? name.slice(0, room - 1) + "\u2026" : "";
+    const offset = name.match(/(\+0x[0-9a-f]+)?$/)[0];
+    const letters = (percent * window.innerWidth / 100 - layout.margin) / layout.character;
+    const room = offset ? letters * layout.digit - 1 : letters;
+    if (name.length <= room || room < layout.shortest)
+      return name.length <= room ? name : "";
+    const left = Math.floor(room) - 1;
+    const kept = Math.min(offset.length, left);
+    return name.slice(0, left - kept) + "\u2026" + name.slice(name.length - kept);
   }
 
   function zoom(target) {

@@ -28,6 +28,7 @@ struct gatherer {
 	struct timeline *timeline;
 	ARRAY(struct track) tracks; /* by thread index */
 	ARRAY(struct slice) stays;  /* by CPU: who was last seen there, if the sideband is silent */
+	struct flow_filter filter;  /* for the CPUs' tracks */
 	uint64_t order;
 	uint64_t max_slices; /* of each list: past it, the longest are kept */
 };
@@ -241,7 +242,7 @@ static struct error *add_walk_event(struct gatherer *gatherer, const struct walk
 
 static struct error *add_runs(struct gatherer *gatherer)
 {
-	const struct flow_filter *filter = &gatherer->options->filter;
+	const struct flow_filter *filter = &gatherer->filter;
 	bool all_cpus = !cpu_list_count(&filter->cpus);
 
 	array_for_each (stay, &gatherer->stays)
@@ -265,16 +266,23 @@ static struct error *add_runs(struct gatherer *gatherer)
 	return NULL;
 }
 
-static struct error *walk_all(struct gatherer *gatherer, struct walk *walk)
+static struct error *walk_all(struct gatherer *gatherer, const struct job *job)
 {
 	for (;;) {
 		const struct walk_event *event;
 
-		TRY(walk_next(walk, &event));
+		TRY(walk_next(job->walk, &event));
 		if (!event)
-			return gatherer->timeline->counts_instructions ? NULL : add_runs(gatherer);
+			break;
 		TRY(add_walk_event(gatherer, event));
 	}
+	if (job->call.function && job->call_time != UNKNOWN_TIME) {
+		struct flow_filter *filter = &gatherer->filter;
+
+		filter->start_time = MAX(filter->start_time, job->call_time);
+		filter->end_time = MIN(filter->end_time ?: UNKNOWN_TIME, walk_call_end(job->walk));
+	}
+	return gatherer->timeline->counts_instructions ? NULL : add_runs(gatherer);
 }
 
 static int compare_order(const void *a, const void *b)
@@ -305,12 +313,13 @@ static struct error *finish_list(struct timeline *timeline, enum slice_list whic
 struct error *timeline_gather(struct job *job, struct timeline *timeline)
 {
 	struct gatherer gatherer = { &job->feed, &job->options, timeline,
+				     .filter = job->options.filter,
 				     .max_slices = job->options.max_slices ?: DEFAULT_MAX_SLICES };
 	struct notes *notes = &job->notes;
 
 	*timeline = (struct timeline){ .counts_instructions =
 					       !clock_tells_time(flow_clock(job->feed.flow)) };
-	struct error *error = walk_all(&gatherer, job->walk);
+	struct error *error = walk_all(&gatherer, job);
 
 	array_for_each (track, &gatherer.tracks)
 		array_free(&track->calls);

@@ -1,6 +1,7 @@
 /* The functions and tree reports. */
 #include "decode/profile/profile.h"
 #include "decode/output/report/report.h"
+#include "decode/profile/near_names.h"
 
 #define TREE_LEVELS 16
 
@@ -53,21 +54,6 @@ static size_t print_share(FILE *out, int width, uint64_t part, uint64_t whole)
 		       format_percent(part, whole).text);
 }
 
-static void print_function(FILE *out, const struct function *function, bool with_file, size_t room)
-{
-	const char *file = with_file && function->kind == FUNCTION_NAMED
-				   ? base_name(function->image->name)
-				   : NULL;
-
-	room -= print_cut(out, function->name, room);
-	if (file && text_columns(file) + strlen(" ()") <= room) {
-		fputs(" (", out);
-		print_cut(out, file, room);
-		putc(')', out);
-	}
-	putc('\n', out);
-}
-
 static void report_functions(const struct report *report, const struct function_profile *profile)
 {
 	const struct function_sums *rows = profile->functions.items;
@@ -93,7 +79,7 @@ static void report_functions(const struct report *report, const struct function_
 		used += print_share(out, width, row->total, profile->instructions);
 		used += print_calls_and_time(report, calls, format_count(row->calls).text,
 					     format_duration(row->time).text);
-		print_function(out, row->function, with_files, room_after(report, used));
+		print_function(report, row->function, with_files, used);
 	}
 	print_left_out(report, profile->functions.count - count, "function");
 }
@@ -231,8 +217,7 @@ static struct error *write_trees(struct job *job)
 	TRY(profile_trees(job->walk, function, &trees));
 	TRY(job_summarise(job));
 	if (function && !trees.callees.frames.count)
-		return error_hint(error_new("no function called '%s' ran", function),
-				  "'cstrace report' lists those that did");
+		return error_no_function(walk_tree(job->walk), function);
 	TRY(report_begin(job, &report));
 	return report_end(&report, report_trees(&report, &trees, function));
 }

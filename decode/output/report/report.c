@@ -68,3 +68,43 @@ void print_stack(const struct report *report, const struct stack_path *path, siz
 		column = print_wrapped(report, path->items[i]->name, i == 1, column, indent);
 	putc('\n', report->out);
 }
+
+void print_function(const struct report *report, const struct function *function, bool with_file,
+		    size_t used)
+{
+	size_t room = room_after(report, used);
+	FILE *out = report->out;
+	const char *file = with_file && function->kind == FUNCTION_NAMED
+				   ? base_name(function->image->name)
+				   : NULL;
+
+	room -= print_cut(out, function->name, room);
+	if (file && text_columns(file) + strlen(" ()") <= room) {
+		fputs(" (", out);
+		print_cut(out, file, room);
+		putc(')', out);
+	}
+	putc('\n', out);
+}
+
+void print_share_heading(const struct report *report, struct share all, const char *heading)
+{
+	fprintf(report->out, "%*s %*s  ", count_width(all.instructions, "self"), "self",
+		PERCENT_WIDTH, "");
+	if (report->has_times)
+		fprintf(report->out, "%*s %*s  ", DURATION_WIDTH, "time", PERCENT_WIDTH, "");
+	fprintf(report->out, "%s\n", heading);
+}
+
+size_t print_shares(const struct report *report, struct share part, struct share all)
+{
+	size_t used = fprintf(report->out, "%*s %*s  ", count_width(all.instructions, "self"),
+			      format_count(part.instructions).text, PERCENT_WIDTH,
+			      format_percent(part.instructions, all.instructions).text);
+
+	if (report->has_times)
+		used += fprintf(report->out, "%*s %*s  ", DURATION_WIDTH,
+				format_duration(part.time).text, PERCENT_WIDTH,
+				format_percent(part.time, all.time).text);
+	return used;
+}

@@ -36,3 +36,15 @@ size_t print_wrapped(const struct report *report, const char *name, bool is_firs
 
 /* Ends a line with the frames of `path` after the thread's name, from `indent` on. */
 void print_stack(const struct report *report, const struct stack_path *path, size_t indent);
+
+/* Ends a line, of which `used` columns are taken, with the name and, if it fits, the file. */
+void print_function(const struct report *report, const struct function *function, bool with_file,
+		    size_t used);
+
+struct share {
+	uint64_t instructions, time;
+};
+
+/* A table of the parts of `all`: its heading, and the start of a row, whose columns it returns. */
+void print_share_heading(const struct report *report, struct share all, const char *heading);
+size_t print_shares(const struct report *report, struct share part, struct share all);

@@ -4,6 +4,7 @@
  * This file chooses the lines. An entry is held back until something happens inside it, so
  * that a leaf takes one line, and a stub, an empty inlined frame or a short call takes none.
  */
+#include "decode/output/view/frame_filter.h"
 #include "decode/output/view/last.h"
 
 struct thread_calls {
@@ -18,6 +19,7 @@ struct calls {
 	struct listing listing;
 	ARRAY(struct thread_calls) threads; /* by index */
 	struct endings endings;
+	struct frame_filter filter;
 };
 
 static struct error *put_line(struct calls *calls, const struct call_line *line)
@@ -123,20 +125,27 @@ static struct error *take_other(struct calls *calls, struct thread_calls *thread
 	return NULL;
 }
 
-static struct error *take_event(struct calls *calls, const struct walk_event *event)
+static struct error *show_event(void *context, const struct walk_event *event)
 {
-	if (event->kind == WALK_ITEM && !item_breaks_flow(&event->item))
-		return NULL;
+	struct calls *calls = context;
+
 	TRY_ALLOC(array_extend(&calls->threads, event->thread->index + 1));
 	struct thread_calls *thread = &calls->threads.items[event->thread->index];
 
-	if (calls->options->last)
-		TRY(endings_note(&calls->endings, event));
 	TRY(release_exception(calls, thread, event));
 	if (event->kind == WALK_ENTER)
 		return take_entry(calls, thread, event);
 	return event->kind == WALK_EXIT ? take_exit(calls, thread, event)
 					: take_other(calls, thread, event);
+}
+
+static struct error *take_event(struct calls *calls, const struct walk_event *event)
+{
+	if (event->kind == WALK_ITEM && !item_breaks_flow(&event->item))
+		return NULL;
+	if (calls->options->last)
+		TRY(endings_note(&calls->endings, event));
+	return frame_filter_take(&calls->filter, event);
 }
 
 static struct error *write_endings(struct calls *calls)
@@ -161,6 +170,7 @@ static struct error *take_events(struct calls *calls, struct walk *walk)
 		TRY(take_event(calls, event));
 		TRY(walk_next(walk, &event));
 	}
+	TRY(frame_filter_finish(&calls->filter));
 	array_for_each (thread, &calls->threads)
 		TRY(release_exception(calls, thread, NULL));
 	return calls->options->last ? write_endings(calls) : NULL;
@@ -170,7 +180,8 @@ static struct error *write_calls(struct job *job)
 {
 	const struct job_options *options = &job->options;
 	struct walk *walk = job->walk;
-	struct calls calls = { options, .endings.limit = options->last };
+	struct calls calls = { options, .endings.limit = options->last,
+			       .filter = { job, show_event, .context = &calls } };
 	struct error *error = listing_open(&calls.listing, job);
 
 	if (!error && options->min_duration)
@@ -179,6 +190,7 @@ static struct error *write_calls(struct job *job)
 		error = take_events(&calls, walk);
 	array_for_each (thread, &calls.threads)
 		array_free(&thread->held);
+	frame_filter_free(&calls.filter);
 	endings_free(&calls.endings);
 	array_free(&calls.threads);
 	return listing_close(&calls.listing, error);
@@ -187,7 +199,7 @@ static struct error *write_calls(struct job *job)
 const struct output calls_view = {
 	.name = "calls",
 	.help = "each thread's calls, indented, with their durations",
-	.takes = TAKES_LAST | TAKES_MIN_DURATION,
+	.takes = TAKES_LAST | TAKES_MIN_DURATION | TAKES_FRAME_FILTERS,
 	.needs = { STAGE_WALK, .wants = WANT_CALLS | WANT_ITEMS | WANT_KERNEL, .inlines = true },
 	.write = write_calls,
 };
