@@ -6,6 +6,7 @@
 #include "common/advice.h"
 #include "decode/flow/caveats.h"
 #include "decode/flow/engine/binder.h"
+#include "decode/flow/engine/changes.h"
 #include "decode/flow/gaps.h"
 #include "decode/flow/merge.h"
 #include "decode/flow/placeholders.h"
@@ -62,6 +63,7 @@ static struct error *start(struct flow *flow)
 		return error_hint(
 			error_new("cannot select by time: %s", decoding->clock.description),
 			ADVICE_NO_TIME_FILTER);
+	TRY(changes_place(decoding));
 	TRY(blocks_init(&decoding->blocks));
 	TRY_ALLOC(flow->sources = calloc(recording->sources.count, sizeof *flow->sources));
 	TRY(sideband_gaps_find(recording, &flow->sideband_gaps));
@@ -107,6 +109,7 @@ void flow_close(struct flow *flow)
 	array_free(&flow->thread_has_run);
 	array_free(&flow->account.gap_sums);
 	notes_free(&flow->account.notes);
+	array_free(&flow->decoding.changes);
 	blocks_free(&flow->decoding.blocks);
 	trace_clock_free(&flow->decoding.clock);
 	free(flow);

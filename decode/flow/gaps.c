@@ -8,10 +8,12 @@
 #include "common/text.h"
 #include "decode/flow/engine/opencsd_tree.h"
 #include "decode/flow/stream/source.h"
+#include "decode/image/spaces/view.h"
 
 enum topic {
 	TOPIC_TRACE_ERROR,
 	TOPIC_NO_CODE,
+	TOPIC_AMBIGUOUS_CODE,
 	TOPIC_LOSS,
 	TOPIC_UNTRACED_RUN,
 	TOPIC_STRAY,
@@ -109,11 +111,16 @@ static struct error *word_contradiction(struct wording wording, enum trace_error
 		    image ? image->name : "the code", contradiction(trace_error));
 }
 
+static const struct image *image_of(const struct mapping *mapping)
+{
+	return mapping && mapping->region ? mapping->region->image : NULL;
+}
+
 struct error *gap_of_trace_error(struct gap_table *table, enum trace_error trace_error, int source,
 				 const struct mapping *mapping, struct gap *gap)
 {
 	const struct source *from = &table->recording->sources.items[source];
-	const struct image *image = mapping ? mapping->region->image : NULL;
+	const struct image *image = image_of(mapping);
 	struct wording once = wording_of(table, TOPIC_TRACE_ERROR, trace_error, 0, gap);
 	struct wording by_source = wording_of(table, TOPIC_TRACE_ERROR, trace_error, source, gap);
 
@@ -159,7 +166,7 @@ struct error *gap_of_trace_error(struct gap_table *table, enum trace_error trace
 struct error *gap_of_no_code(struct gap_table *table, const struct mapping *mapping,
 			     const struct thread *thread, struct gap *gap)
 {
-	const struct image *image = mapping ? mapping->region->image : NULL;
+	const struct image *image = image_of(mapping);
 	bool in_kernel = gap->address >> 63 && table->recording->kind == INPUT_PERF_DATA;
 	bool has_thread = thread->pid != UNKNOWN_ID || table->recording->kind != INPUT_PERF_DATA;
 	struct wording wording = wording_of(table, TOPIC_NO_CODE,
@@ -168,6 +175,10 @@ struct error *gap_of_no_code(struct gap_table *table, const struct mapping *mapp
 							: 2 + has_thread,
 					    image ? image->index : NO_IMAGE_INDEX, gap);
 
+	if (mapping == &ambiguous_mapping)
+		return word(
+			wording_of(table, TOPIC_AMBIGUOUS_CODE, 0, 0, gap), GAP_NO_IMAGE, NULL,
+			"some code was replaced by other code, and the trace's times cannot tell which of them ran");
 	if (image && image->state != IMAGE_FOUND)
 		return word(wording, image->state == IMAGE_WRONG ? GAP_WRONG_IMAGE : GAP_NO_IMAGE,
 			    image->fix, "%s", image->problem);

@@ -35,6 +35,8 @@ struct image_entry {
 	const struct stored_code *stored; /* a dump, or the first of its live texts */
 	const struct binary *given;       /* by --image or --vmlinux, and not checked yet */
 
+	bool replaces_code; /* somewhere, with no exec between */
+
 	atomic_bool loaded;
 	const struct binary *binary; /* the file that was found; live text needs none */
 	const struct binary *text;   /* its code, where `binary` gives only the names */

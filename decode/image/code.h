@@ -90,7 +90,7 @@ struct code_tables {
 	struct mapping *const *mappings;
 	struct region *const *regions;
 	struct image *const *images;
-	size_t mapping_count, region_count, image_count;
+	size_t mapping_count, region_count, image_count, space_count;
 };
 
 struct code_tables code_tables(const struct code *code);

@@ -14,7 +14,8 @@ static struct error *build_spaces(struct code *code)
 	spaces->common = spaces->overrides;
 	TRY(kernel_place(code, &spaces->common));
 	forest_freeze(forest);
-	spaces->bare = spaces->unknown = (struct space){ forest, spaces->common, 0 };
+	spaces->bare = spaces->unknown =
+		(struct space){ forest, spaces->common, .until = UNKNOWN_TIME };
 	TRY(build_dump_spaces(code));
 	TRY(build_process_spaces(code));
 	TRY(build_unknown_space(code));
@@ -80,6 +81,7 @@ struct code_tables code_tables(const struct code *code)
 		.images = catalog->images.items,
 		.mapping_count = catalog->mappings.count,
 		.region_count = catalog->regions.count,
+		.space_count = code->spaces.count + 1,
 		.image_count = catalog->images.count,
 	};
 }

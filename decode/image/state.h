@@ -6,17 +6,13 @@
 #include "common/text.h"
 #include "decode/image/catalog.h"
 #include "decode/image/files/search.h"
+#include "decode/image/spaces/view.h"
 #include "elf/functions.h"
-
-struct space {
-	const struct forest *forest;
-	range_tree tree;
-	uint64_t since;
-};
 
 struct process {
 	ARRAY(struct space) spaces; /* by time; none if nothing is known of its code */
-	bool was_listed;            /* its mappings were read from /proc, so it inherits none */
+	bool has_threads;
+	bool was_listed; /* its mappings were read from /proc, so it inherits none */
 };
 
 struct spaces {
@@ -24,6 +20,7 @@ struct spaces {
 	range_tree common;               /* those and the kernel: what every space starts with */
 	ARRAY(struct process) processes; /* by the index of the leader */
 	ARRAY(struct space) sources;     /* of a snapshot, by index */
+	uint32_t count;                  /* of the processes' */
 	struct space bare, unknown;      /* with only the common code; of an unknown thread */
 };
 

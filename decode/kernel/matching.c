@@ -2,7 +2,6 @@
 #include "decode/kernel/matching.h"
 
 #include "decode/kernel/syscalls.h"
-#include "decode/stack/idioms.h"
 
 /* An event further than this from a visit, beyond the clock's error, is not that visit's. */
 #define TIME_REACH NS_PER_MS

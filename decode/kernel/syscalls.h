@@ -1,20 +1,8 @@
 /* The system calls of arm64 Linux: their names, and what the common ones' arguments mean. */
 #pragma once
 
+#include "decode/isa/svc.h"
 #include "decode/kernel/kernel_event.h"
-
-enum syscall_number {
-	SYSCALL_RESTART = 128,
-	SYSCALL_RT_SIGRETURN = 139,
-	SYSCALL_BRK = 214,
-	SYSCALL_MUNMAP = 215,
-	SYSCALL_MREMAP = 216,
-	SYSCALL_CLONE = 220,
-	SYSCALL_EXECVE = 221,
-	SYSCALL_MMAP = 222,
-	SYSCALL_EXECVEAT = 281,
-	SYSCALL_CLONE3 = 435,
-};
 
 /* The name of an event whose number has none, as those of 32-bit programs. */
 #define UNNAMED_SYSCALL "syscall"

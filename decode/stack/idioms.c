@@ -8,15 +8,9 @@ struct encoding {
 static const struct encoding BL = { 0xfc000000, 0x94000000 };
 static const struct encoding BLR_ANY = { 0xfeff0000, 0xd63f0000 }; /* BLRAA and the like too */
 static const struct encoding BR_X30 = { 0xffffffff, 0xd61f03c0 };
-static const struct encoding SVC = { 0xffe0001f, 0xd4000001 };
-static const struct encoding MOVZ_X8 = { 0x7fe0001f, 0x52800008 }; /* or W8 */
 static const struct encoding ADD_X29_SP = { 0xffc003ff, 0x910003fd };
-static const struct encoding BRANCH_OR_SYSTEM = { 0x1c000000, 0x14000000 };
-static const struct encoding LOAD_PAIR_SECOND_X8 = { 0x3a407c00, 0x28402000 };
-static const struct encoding MAY_WRITE_X8 = { 0x0000001f, 0x00000008 };
 
 #define UNDEFINED_INSTRUCTION 0
-#define MOVZ_VALUE(word) ((word) >> 5 & 0xffff)
 #define BL_DISTANCE(word) ((int64_t)(int32_t)((word) << 6) / 16)
 #define MAX_PROLOGUE_SIZE 1024
 
@@ -72,16 +66,9 @@ bool has_frame_record(const struct functions *functions, const struct function *
 
 int syscall_before(const struct functions *functions, uint64_t place, uint32_t reach)
 {
-	if (!is(word_before(functions, place, A64_SIZE), SVC))
+	if (word_before(functions, place, A64_SIZE) == UNDEFINED_INSTRUCTION)
 		return UNKNOWN_SYSCALL;
-	for (uint64_t back = 2; back <= reach; back++) {
-		uint32_t word = word_before(functions, place, back * A64_SIZE);
+	int number = svc_number(place_region(functions, place)->bytes, (uint32_t)place, reach);
 
-		if (is(word, MOVZ_X8))
-			return MOVZ_VALUE(word);
-		if (is(word, BRANCH_OR_SYSTEM) || is(word, MAY_WRITE_X8) ||
-		    is(word, LOAD_PAIR_SECOND_X8) || word == UNDEFINED_INSTRUCTION)
-			break;
-	}
-	return UNKNOWN_SYSCALL;
+	return MAX(number, UNKNOWN_SYSCALL);
 }

@@ -2,9 +2,8 @@
 #pragma once
 
 #include "decode/isa/instruction.h"
+#include "decode/isa/svc.h"
 #include "decode/stack/functions.h"
-
-#define UNKNOWN_SYSCALL (-1)
 
 /* Whether `place` holds BR X30: a return in all but name, as in longjmp. */
 bool jumps_to_link_register(const struct functions *functions, uint64_t place);

@@ -205,7 +205,7 @@ void builder_context(struct builder *builder, size_t offset, const struct contex
 		entry->item.context = merged;
 }
 
-void builder_timestamp(struct builder *builder, uint64_t ticks)
+void builder_timestamp(struct builder *builder, size_t offset, uint64_t ticks)
 {
 	const struct decoding *decoding = builder->binder.decoding;
 	struct piece *piece = builder->piece;
@@ -230,7 +230,7 @@ void builder_timestamp(struct builder *builder, uint64_t ticks)
 	builder->undated = piece->entries.count;
 	builder->time = time;
 	builder->is_fresh = false;
-	binder_timestamp(&builder->binder, ticks, converted);
+	binder_timestamp(&builder->binder, offset, ticks, converted);
 }
 
 static const char *exception_name(enum exception_type type)

@@ -29,7 +29,7 @@ MUST_CHECK struct error *builder_end(struct builder *builder);
 /* `offset` is that of the packet in the piece. These three may change the binder's view. */
 void builder_trace_on(struct builder *builder, size_t offset);
 void builder_context(struct builder *builder, size_t offset, const struct context *context);
-void builder_timestamp(struct builder *builder, uint64_t ticks);
+void builder_timestamp(struct builder *builder, size_t offset, uint64_t ticks);
 
 void builder_exception(struct builder *builder, uint32_t number, uint64_t address);
 void builder_exception_return(struct builder *builder);

@@ -96,7 +96,7 @@ static bool go_to(struct fast *fast, uint64_t address)
 	if (target->address != address) {
 		if (!holds(fast, view_find(decoding->code, fast->cache->view, address, &mapping)))
 			return false;
-		if (!mapping || address - mapping->start >= mapping->region->size) {
+		if (!mapping_has_code(mapping, address)) {
 			fast->loop.at.exit = PLACE_NO_CODE;
 			fast->no_code_address = address;
 			return true;
@@ -275,14 +275,7 @@ static bool follow_with_returns(struct fast *fast)
 
 static bool on_context(struct fast *fast, const struct etm4_packet *packet)
 {
-	uint8_t info = packet->context;
-	struct context context = {
-		.context_id = info & ETM4_CONTEXT_HAS_ID ? (int64_t)packet->context_id : UNKNOWN_ID,
-		.vmid = info & ETM4_CONTEXT_HAS_VMID ? (int64_t)packet->vmid : UNKNOWN_ID,
-		.exception_level = info & ETM4_CONTEXT_LEVEL,
-		.secure = !(info & (ETM4_CONTEXT_NON_SECURE | ETM4_CONTEXT_REALM_OR_ROOT)),
-		.is_64bit = info & ETM4_CONTEXT_64BIT,
-	};
+	struct context context = context_of_packet(packet);
 
 	if (!context.is_64bit)
 		return false;
@@ -373,7 +366,8 @@ static bool on_timestamp(struct fast *fast, const struct etm4_packet *packet)
 		return true;
 	if (fast->source->etm4.configr & TRCCONFIGR_CYCLES)
 		builder_cycles(builder_of(fast), packet->cycles);
-	builder_timestamp(builder_of(fast), packet->value);
+	builder_timestamp(builder_of(fast), packet->start - fast->piece->bytes.items,
+			  packet->value);
 	return follow_view(fast);
 }
 

@@ -205,8 +205,8 @@ static void let_view_change(struct opencsd *opencsd)
 	uint8_t context[] = { ETM4_CONTEXT,
 			      opencsd->context & ~(ETM4_CONTEXT_HAS_ID | ETM4_CONTEXT_HAS_VMID) };
 
-	if (decoding_has_times(elements->decoding) && source_is_plain(elements->source) &&
-	    opencsd->context & ETM4_CONTEXT_64BIT)
+	if (elements->decoding->recording->kind == INPUT_PERF_DATA &&
+	    source_is_plain(elements->source) && opencsd->context & ETM4_CONTEXT_64BIT)
 		inject(opencsd, context, sizeof context);
 }
 

@@ -28,7 +28,7 @@ static const struct mapping *find_code(struct elements *elements, uint64_t addre
 	const struct mapping *mapping = elements->mapping;
 	struct view view = elements->builder.binder.view;
 
-	if (!mapping || !view_equal(view, elements->view) || view.likely != view.other ||
+	if (!mapping || !view_equal(view, elements->view) || view.first != view.last ||
 	    address < mapping->start || address >= mapping->end) {
 		if (!elements->error)
 			elements->error =
@@ -36,7 +36,7 @@ static const struct mapping *find_code(struct elements *elements, uint64_t addre
 		elements->mapping = mapping = elements->error ? NULL : mapping;
 		elements->view = view;
 	}
-	return mapping && address - mapping->start < mapping->region->size ? mapping : NULL;
+	return mapping_has_code(mapping, address) ? mapping : NULL;
 }
 
 static bool is_deep_in_zeros(const struct region *region, uint64_t offset)
@@ -302,7 +302,7 @@ static struct error *take(struct elements *elements, size_t offset,
 	if (element->has_cc)
 		builder_cycles(builder, element->cycle_count);
 	if (element->elem_type == OCSD_GEN_TRC_ELEM_TIMESTAMP || element->has_ts)
-		builder_timestamp(builder, element->timestamp);
+		builder_timestamp(builder, offset, element->timestamp);
 	return NULL;
 }
 

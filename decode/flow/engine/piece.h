@@ -5,6 +5,11 @@
 #include "decode/flow/engine/blocks.h"
 #include "decode/flow/stream/streams.h"
 
+/* Where in the trace a space began, as orders (see binder.h). */
+struct change_bounds {
+	uint64_t last_before, first_after; /* of the code that is known to be on each side */
+};
+
 /* What all decoding of one recording shares. */
 struct decoding {
 	const struct recording *recording;
@@ -12,6 +17,7 @@ struct decoding {
 	struct code_tables tables;
 	struct trace_clock clock;
 	struct blocks blocks;
+	ARRAY(struct change_bounds) changes; /* by the index of the space, or empty */
 	bool opencsd_only;
 };
 

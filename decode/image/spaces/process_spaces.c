@@ -10,13 +10,24 @@ static struct process *process_of(struct code *code, const struct thread *thread
 	return &code->spaces.processes.items[thread_process(thread)->index];
 }
 
-static struct error *begin_space(struct code *code, struct process *process, range_tree tree,
-				 uint64_t time)
+static struct error *begin_space(struct code *code, const struct memory_change *change,
+				 range_tree tree)
 {
-	struct space space = { &code->catalog.forest, tree, time };
+	struct process *process = process_of(code, change->thread);
+	bool by_syscall =
+		change->kind == MEMORY_EXEC || (change->mapping && !change->mapping->synthesised);
+	struct space space = { &code->catalog.forest,
+			       tree,
+			       .since = change->time,
+			       .until = UNKNOWN_TIME,
+			       .changer = by_syscall ? change->thread : NULL,
+			       .execs = thread_execs_by(thread_process(change->thread),
+							change->time) };
 
-	if (process->spaces.count && array_last(&process->spaces)->since == time)
+	if (process->spaces.count && array_last(&process->spaces)->since == change->time)
 		process->spaces.count--;
+	if (process->spaces.count)
+		array_last(&process->spaces)->until = change->time;
 	TRY_ALLOC(array_push(&process->spaces, space));
 	return NULL;
 }
@@ -37,7 +48,7 @@ static struct error *inherit(struct code *code, const struct memory_change *chan
 
 	forest_freeze(&code->catalog.forest);
 	tree_visit_new(&code->catalog.forest, tree, mark_inherited);
-	return begin_space(code, process_of(code, change->thread), tree, change->time);
+	return begin_space(code, change, tree);
 }
 
 static struct error *placement_of_record(struct code *code, const struct mapping_record *record,
@@ -106,7 +117,7 @@ static struct error *add_mapping(struct code *code, const struct memory_change *
 
 	TRY(placement_of_record(code, change->mapping, &placement));
 	if (!process->spaces.count)
-		TRY(begin_space(code, process, code->spaces.common, change->time));
+		TRY(begin_space(code, change, code->spaces.common));
 
 	range_tree tree = array_last(&process->spaces)->tree;
 	enum effect effect = effect_of(code, tree, &placement);
@@ -114,11 +125,27 @@ static struct error *add_mapping(struct code *code, const struct memory_change *
 	if (effect == EFFECT_NONE)
 		return NULL;
 	if (effect == EFFECT_REPLACES) {
+		placement.image->replaces_code = true;
 		forest_freeze(&code->catalog.forest);
-		TRY(begin_space(code, process, tree, change->time));
+		TRY(begin_space(code, change, tree));
 	}
 	return spaces_place(code, &array_last(&process->spaces)->tree, placement,
 			    (struct holders){ .first = thread_process(change->thread) });
+}
+
+static void finish_spaces(struct code *code)
+{
+	for_each_nth (thread, sideband_nth_thread, code->recording->sideband)
+		process_of(code, thread)->has_threads |= thread != thread_process(thread);
+	array_for_each (process, &code->spaces.processes) {
+		struct space *spaces = process->spaces.items;
+
+		array_for_each (space, &process->spaces)
+			space->index = ++code->spaces.count;
+		/* An exec ends the other threads first. */
+		for (size_t i = process->spaces.count; process->has_threads && i-- > 1;)
+			spaces[i - 1].is_racy = spaces[i].execs == spaces[i - 1].execs;
+	}
 }
 
 struct error *build_process_spaces(struct code *code)
@@ -133,10 +160,10 @@ struct error *build_process_spaces(struct code *code)
 		if (change->kind == MEMORY_FORK)
 			TRY(inherit(code, change));
 		else if (change->kind == MEMORY_EXEC)
-			TRY(begin_space(code, process_of(code, change->thread), code->spaces.common,
-					change->time));
+			TRY(begin_space(code, change, code->spaces.common));
 		else if (change->mapping->executable)
 			TRY(add_mapping(code, change));
 	}
+	finish_spaces(code);
 	return NULL;
 }

@@ -39,33 +39,40 @@ void spaces_free(struct spaces *spaces)
 	array_free(&spaces->sources);
 }
 
-static const struct space *space_at(const struct process *process, uint64_t time, uint64_t *until)
+static struct view view_of(const struct space *spaces, size_t count, struct time_span when)
 {
-	const struct space *spaces = process->spaces.items;
-	size_t next =
-		1 + PARTITION_POINT(i, process->spaces.count - 1, spaces[i + 1].since <= time);
+	size_t first = PARTITION_POINT(i, count - 1, spaces[i + 1].since <= when.start);
+	size_t more =
+		PARTITION_POINT(i, count - 1 - first, spaces[first + i + 1].since <= when.end);
 
-	if (next < process->spaces.count)
-		*until = spaces[next].since;
-	return &spaces[next - 1];
+	return (struct view){ &spaces[first], &spaces[first + more] };
+}
+
+struct view code_view(struct code *code, uint32_t source, const struct thread *thread,
+		      struct time_span when)
+{
+	const struct spaces *spaces = &code->spaces;
+
+	if (source < spaces->sources.count)
+		return view_of(&spaces->sources.items[source], 1, when);
+	if (!thread || !thread_is_recorded(thread))
+		return view_of(&spaces->unknown, 1, when);
+
+	const struct process *process = &spaces->processes.items[thread_process(thread)->index];
+
+	if (process->spaces.count)
+		return view_of(process->spaces.items, process->spaces.count, when);
+	return view_of(thread->leader ? &spaces->bare : &spaces->unknown, 1, when);
 }
 
 const struct space *code_space(struct code *code, uint32_t source, const struct thread *thread,
 			       uint64_t time, uint64_t *until)
 {
-	const struct spaces *spaces = &code->spaces;
+	const struct space *space =
+		code_view(code, source, thread, (struct time_span){ time, time }).first;
 
-	*until = UNKNOWN_TIME;
-	if (source < spaces->sources.count)
-		return &spaces->sources.items[source];
-	if (!thread || !thread_is_recorded(thread))
-		return &spaces->unknown;
-
-	const struct process *process = &spaces->processes.items[thread_process(thread)->index];
-
-	if (process->spaces.count)
-		return space_at(process, time, until);
-	return thread->leader ? &spaces->bare : &spaces->unknown;
+	*until = space->until;
+	return space;
 }
 
 const struct mapping *space_find(const struct space *space, uint64_t address)
