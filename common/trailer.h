@@ -46,7 +46,7 @@ enum trailer_tag {
 	 * Whatever ran there in that time may be missing from the trace.
 	 */
 	TRAILER_LOSS = 8,
-	/* u64 start, u64 end: the target was held still for a drain */
+	/* u64 start, u64 end: the traced CPUs, or with no gate the target, were held still */
 	TRAILER_PAUSE = 9,
 	/* the bytes of perf's tracing-data section, which a killed recording lacks */
 	TRAILER_TRACING_DATA = 10,
@@ -59,6 +59,13 @@ enum trailer_tag {
 	TRAILER_FILTER = 12,
 	/* string: something that the recorder told its user, and a reader should hear too */
 	TRAILER_NOTE = 13,
+	/*
+	 * u32 pid, u32 tid, u32 cpu: a thread of the recorder that holds this CPU for each drain,
+	 * and preempts it briefly in between. With all ones for the CPU, the thread that drains.
+	 */
+	TRAILER_GATE = 14,
+	/* u64 start, u64 end: the trace was on. Given any, other time is skipped on purpose. */
+	TRAILER_WINDOW = 15,
 };
 
 enum trailer_cpu_flags {
