@@ -4,6 +4,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#define LEB_MORE 0x80
+#define LEB_BITS 7
+
 struct reader reader_of(const void *bytes, size_t size, const char *name, uint64_t offset)
 {
 	const uint8_t *start = bytes ? bytes : (const void *)"";
@@ -51,6 +54,19 @@ uint32_t read_u32(struct reader *reader)
 uint64_t read_u64(struct reader *reader)
 {
 	return read_number(reader, 8);
+}
+
+uint64_t read_uleb(struct reader *reader)
+{
+	uint64_t value = 0;
+
+	for (unsigned shift = 0;; shift += LEB_BITS) {
+		uint8_t byte = read_u8(reader);
+
+		value |= shift < 64 ? (uint64_t)(byte & ~LEB_MORE) << shift : 0;
+		if (!(byte & LEB_MORE))
+			return value;
+	}
 }
 
 const char *read_string(struct reader *reader)

@@ -28,6 +28,7 @@ uint8_t read_u8(struct reader *reader);
 uint16_t read_u16(struct reader *reader);
 uint32_t read_u32(struct reader *reader);
 uint64_t read_u64(struct reader *reader);
+uint64_t read_uleb(struct reader *reader); /* LEB128 */
 
 /* A string up to and including its NUL; "" if there is none before the end. */
 const char *read_string(struct reader *reader);

@@ -5,21 +5,6 @@
 
 #define ENCODING_FORMAT 0x0f
 #define ENCODING_BASE 0x70
-#define LEB_MORE 0x80
-#define LEB_BITS 7
-
-uint64_t read_uleb(struct reader *reader)
-{
-	uint64_t value = 0;
-
-	for (unsigned shift = 0;; shift += LEB_BITS) {
-		uint8_t byte = read_u8(reader);
-
-		value |= shift < 64 ? (uint64_t)(byte & ~LEB_MORE) << shift : 0;
-		if (!(byte & LEB_MORE))
-			return value;
-	}
-}
 
 /* An encoding that no AArch64 compiler uses counts as an overrun. */
 uint64_t read_encoded(struct reader *reader, uint8_t encoding)

@@ -19,7 +19,5 @@ struct unwind_entries {
 /* A damaged section gives fewer entries, and no error. */
 MUST_CHECK struct error *eh_frame_read(struct unwind_entries *entries, struct reader section);
 
-uint64_t read_uleb(struct reader *reader);
-
 /* A pointer in one of the DW_EH_PE encodings. */
 uint64_t read_encoded(struct reader *reader, uint8_t encoding);

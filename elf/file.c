@@ -219,3 +219,12 @@ Elf_Data *elf_file_section_data(const struct elf_file *file, const struct elf_se
 
 	return data && data->d_buf && data->d_size ? data : NULL;
 }
+
+struct reader elf_file_section_reader(const struct elf_file *file, const char *name)
+{
+	const struct elf_section *section = elf_file_section(file, name);
+	Elf_Data *data = elf_file_section_data(file, section);
+
+	return data ? reader_of(data->d_buf, data->d_size, file->name, section->address)
+		    : reader_of(NULL, 0, file->name, 0);
+}

@@ -5,7 +5,7 @@
 
 #include "common/array.h"
 #include "common/build_id.h"
-#include "common/error.h"
+#include "common/reader.h"
 
 /* What a PT_LOAD header takes from the file. */
 struct elf_segment {
@@ -63,3 +63,6 @@ const struct elf_section *elf_file_section(const struct elf_file *file, const ch
 
 /* Its content, or NULL if it has none or reaches outside the file. Accepts a NULL section. */
 Elf_Data *elf_file_section_data(const struct elf_file *file, const struct elf_section *section);
+
+/* Over the content of the first section of that name, if any. Its `offset` is an address. */
+struct reader elf_file_section_reader(const struct elf_file *file, const char *name);

@@ -43,17 +43,17 @@ struct source_place {
 	} inlined[MAX_INLINE_DEPTH]; /* outermost first */
 };
 
-/* Whether DWARF was found for it, in the file or in a separate debug file. */
+/* Whether it has DWARF, in the file or in a separate debug file, or Go's own table. */
 bool image_has_lines(struct code *code, const struct image *image);
 
 MUST_CHECK struct error *image_source_at(struct code *code, const struct image *image,
 					 uint64_t address, struct source_place *place);
 
+typedef struct error *line_visitor(void *context, uint64_t start, uint64_t end, struct source_line);
+
 /* Calls `visit` for each stretch of addresses that the line tables give to one line. */
 MUST_CHECK struct error *image_each_line(struct code *code, const struct image *image,
-					 struct error *(*visit)(void *context, uint64_t start,
-								uint64_t end, struct source_line),
-					 void *context);
+					 line_visitor *visit, void *context);
 
 /* The whole ELF file that was found for it; a size of 0 if it is not one. */
 struct image_file {

@@ -6,20 +6,6 @@
 #include "common/partition.h"
 #include "common/reader.h"
 
-/* An empty reader if there is no such section in the file. */
-static struct reader section_reader(const struct elf_file *elf, struct image_file file,
-				    const char *name)
-{
-	const struct elf_section *section = elf_file_section(elf, name);
-
-	if (!section || section->header.sh_type == SHT_NOBITS ||
-	    section->header.sh_offset > file.size ||
-	    section->header.sh_size > file.size - section->header.sh_offset)
-		return reader_of(file.bytes, 0, name, 0);
-	return reader_of(file.bytes + section->header.sh_offset, section->header.sh_size, name,
-			 section->address);
-}
-
 struct error *unwind_table_read(struct unwind_table *table, struct code *code,
 				const struct image *image)
 {
@@ -34,11 +20,11 @@ struct error *unwind_table_read(struct unwind_table *table, struct code *code,
 	TRY(elf_file_open_memory(file.bytes, file.size, image->name, &elf));
 	if (!elf.is_64bit || elf.is_big_endian || elf.type == ET_REL)
 		return NULL;
-	struct reader exceptions = section_reader(&elf, file, ".gcc_except_table");
+	struct reader exceptions = elf_file_section_reader(&elf, ".gcc_except_table");
 
 	table->exceptions = (struct image_file){ exceptions.next, reader_left(&exceptions) };
 	table->exceptions_address = exceptions.offset;
-	TRY(eh_frame_read(&table->entries, section_reader(&elf, file, ".eh_frame")));
+	TRY(eh_frame_read(&table->entries, elf_file_section_reader(&elf, ".eh_frame")));
 	return NULL;
 }
 

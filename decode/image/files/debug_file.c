@@ -76,14 +76,6 @@ static struct error *choose(struct code *code, const struct candidates *named,
 	return try_each(code, &by_id, wanted, best);
 }
 
-static struct reader section_reader(const struct binary *binary, const char *name)
-{
-	Elf_Data *data = elf_file_section_data(&binary->elf, elf_file_section(&binary->elf, name));
-
-	return data ? reader_of(data->d_buf, data->d_size, binary->name, 0)
-		    : reader_of("", 0, binary->name, 0);
-}
-
 /* Where `link` may be, for a binary at `path` under `root`. */
 static struct error *add_linked(struct candidates *paths, const char *root, const char *path,
 				const char *link)
@@ -97,7 +89,7 @@ static struct error *add_linked(struct candidates *paths, const char *root, cons
 
 static struct error *seek_debug_file(struct code *code, struct image_entry *image)
 {
-	struct reader reader = section_reader(image->binary, ".gnu_debuglink");
+	struct reader reader = elf_file_section_reader(&image->binary->elf, ".gnu_debuglink");
 	const char *link = read_string(&reader), *symfs = code->search.symfs;
 	struct wanted wanted = { image->binary->elf.build_id, 0 };
 	AUTO_CANDIDATES struct candidates paths = { 0 };
@@ -131,7 +123,7 @@ struct error *debug_file_of(struct code *code, struct image_entry *image,
 struct error *shared_debug_file_of(struct code *code, const struct binary *binary,
 				   const struct binary **file)
 {
-	struct reader reader = section_reader(binary, ".gnu_debugaltlink");
+	struct reader reader = elf_file_section_reader(&binary->elf, ".gnu_debugaltlink");
 	const char *link = read_string(&reader);
 	struct wanted wanted = { build_id_of(reader.next, reader_left(&reader)), 0 };
 	AUTO_CANDIDATES struct candidates paths = { 0 };
@@ -147,7 +139,7 @@ struct error *shared_debug_file_of(struct code *code, const struct binary *binar
 struct error *mini_debug_file_of(struct code *code, const struct binary *binary,
 				 const struct binary **file)
 {
-	struct reader packed = section_reader(binary, ".gnu_debugdata");
+	struct reader packed = elf_file_section_reader(&binary->elf, ".gnu_debugdata");
 	CLEANUP(lzma_end) lzma_stream stream = LZMA_STREAM_INIT;
 	AUTO_FREE uint8_t *bytes = NULL;
 	AUTO_BINARY struct binary *unpacked = NULL;

@@ -5,6 +5,7 @@
 #include "decode/image/files/find.h"
 #include "decode/image/files/kernel.h"
 #include "decode/image/files/module.h"
+#include "decode/image/symbols.h"
 
 #define COMPARED_SIZE (4 * KIB)
 
@@ -196,4 +197,12 @@ struct error *mapping_load(struct code *code, const struct mapping *mapping)
 	}
 	pthread_mutex_unlock(&code->lock);
 	return error;
+}
+
+struct image_file image_file(struct code *code __attribute__((unused)), const struct image *image)
+{
+	const struct binary *binary = image_entry(image)->binary;
+
+	return binary_is_elf(binary) ? (struct image_file){ binary->bytes, binary->size }
+				     : (struct image_file){ NULL, 0 };
 }

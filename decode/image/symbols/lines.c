@@ -1,6 +1,7 @@
 /*
  * Source lines and inlined calls, from DWARF through libdw. An image's DWARF is opened when a line
- * is first asked for, and read a compilation unit at a time.
+ * is first asked for, and read a compilation unit at a time. Go code without DWARF has lines of its
+ * own.
  */
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -11,6 +12,7 @@
 #include "decode/image/files/paths.h"
 #include "decode/image/symbols.h"
 #include "decode/image/symbols/demangle.h"
+#include "decode/image/symbols/go_table.h"
 
 #define SHARED_LINK "gnu_debugaltlink"
 #define MAX_RANGES (1U << 24)
@@ -57,6 +59,7 @@ struct line_table {
 	size_t ranges_left;
 	struct map paths; /* whole paths, by the address of libdw's relative one */
 	ARRAY(char *) texts;
+	struct go_table go;
 };
 
 /* The linker leaves the DWARF of functions that it drops, with addresses that count from 0. */
@@ -203,6 +206,7 @@ static struct error *fill_table(struct code *code, struct image_entry *image,
 	file = image->binary;
 	if (!binary_is_elf(file) || file->elf.type == ET_REL)
 		return NULL;
+	go_table_open(&table->go, &file->elf);
 	if (!binary_has_dwarf(file))
 		TRY(debug_file_of(code, image, &file));
 	if (!file || !binary_has_dwarf(file))
@@ -257,6 +261,7 @@ void line_table_free(struct line_table *table)
 	array_free(&table->ranges);
 	array_free(&table->code);
 	map_free(&table->paths);
+	go_table_free(&table->go);
 	close_dwarf(&table->own);
 	close_dwarf(&table->shared);
 	free(table);
@@ -438,7 +443,7 @@ bool image_has_lines(struct code *code, const struct image *image)
 	struct error *error = table_of(code, image_entry(image), &table);
 
 	error_free(error);
-	return !error && table->units.count;
+	return !error && (table->units.count || table->go.function_count);
 }
 
 struct error *image_source_at(struct code *code, const struct image *image, uint64_t address,
@@ -453,7 +458,7 @@ struct error *image_source_at(struct code *code, const struct image *image, uint
 	const struct owned_range *range = ranges_find(&table->ranges, address);
 
 	if (!range)
-		return NULL;
+		return go_table_line_at(&table->go, address, &place->at);
 
 	struct unit *unit = &table->units.items[range->owner];
 
@@ -462,9 +467,7 @@ struct error *image_source_at(struct code *code, const struct image *image, uint
 }
 
 static struct error *each_line_of_unit(struct line_table *table, struct unit *unit,
-				       struct error *(*visit)(void *, uint64_t, uint64_t,
-							      struct source_line),
-				       void *context)
+				       line_visitor *visit, void *context)
 {
 	Dwarf_Lines *rows;
 	size_t count;
@@ -493,9 +496,7 @@ static struct error *each_line_of_unit(struct line_table *table, struct unit *un
 	return NULL;
 }
 
-struct error *image_each_line(struct code *code, const struct image *image,
-			      struct error *(*visit)(void *context, uint64_t start, uint64_t end,
-						     struct source_line),
+struct error *image_each_line(struct code *code, const struct image *image, line_visitor *visit,
 			      void *context)
 {
 	struct line_table *table;
@@ -503,5 +504,5 @@ struct error *image_each_line(struct code *code, const struct image *image,
 	TRY(table_of(code, image_entry(image), &table));
 	array_for_each (unit, &table->units)
 		TRY(each_line_of_unit(table, unit, visit, context));
-	return NULL;
+	return table->units.count ? NULL : go_table_each_line(&table->go, visit, context);
 }

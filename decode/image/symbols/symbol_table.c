@@ -5,6 +5,7 @@
 #include "decode/image/files/load.h"
 #include "decode/image/symbols.h"
 #include "decode/image/symbols/demangle.h"
+#include "decode/image/symbols/go_table.h"
 #include "decode/isa/plt.h"
 
 struct symbol_table {
@@ -26,8 +27,13 @@ static struct error *read_file_functions(struct code *code, struct image_entry *
 	if (has_full_table(image->binary))
 		return NULL;
 	TRY(debug_file_of(code, image, &more));
-	if (!has_full_table(more))
+	if (!has_full_table(more)) {
+		struct go_table go;
+
+		go_table_open(&go, &image->binary->elf);
+		TRY(go_table_functions(&go, functions));
 		TRY(mini_debug_file_of(code, image->binary, &more));
+	}
 	return more ? elf_functions_read(&more->elf, functions) : NULL;
 }
 
@@ -143,14 +149,6 @@ struct error *image_symbols(struct code *code, const struct image *image,
 	*symbols = table->symbols.items;
 	*count = table->symbols.count;
 	return NULL;
-}
-
-struct image_file image_file(struct code *code __attribute__((unused)), const struct image *image)
-{
-	const struct binary *binary = image_entry(image)->binary;
-
-	return binary_is_elf(binary) ? (struct image_file){ binary->bytes, binary->size }
-				     : (struct image_file){ NULL, 0 };
 }
 
 void symbol_table_free(struct symbol_table *table)
