@@ -73,7 +73,8 @@ static uint32_t key_of(const struct function *function, enum leaving leaving)
 {
 	uint32_t area = function_area(function) << ACTION_BITS;
 
-	if (leaving == LEAVING_EXCEPTION_RETURN || function->role == ROLE_SWAPS_STACK)
+	if (leaving == LEAVING_EXCEPTION_RETURN || function->role == ROLE_SWAPS_STACK ||
+	    function_host(function)->runtime)
 		return ACTION_SLOW;
 	if (leaving == LEAVING_CALL)
 		return area | ACTION_CALL;

@@ -5,6 +5,7 @@
 #include "decode/stack/follow.h"
 
 #include "decode/stack/idioms.h"
+#include "decode/stack/runtimes.h"
 #include "decode/stack/signals.h"
 
 static struct functions *functions_of(const struct stack *stack)
@@ -345,6 +346,8 @@ static struct error *settle_inlined(struct stack *stack, const struct function *
 
 struct error *follow_arrive(struct stack *stack, const struct spot *spot)
 {
+	if (unlikely(stack->runtime || function_host(spot->function)->runtime))
+		TRY(runtimes_follow(stack, spot));
 	TRY(follow_transfer(stack, spot));
 	/* Whatever happened, instructions count for the function that holds them. */
 	if (!frame_holds(stack, stack_host_top(stack), spot))

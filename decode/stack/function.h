@@ -32,6 +32,7 @@ struct function {
 	uint32_t index; /* dense, and the same in every run */
 	enum function_kind kind;
 	enum function_role role;
+	uint8_t runtime, runtime_role; /* 0 unless a runtime has rules for it: see runtimes.h */
 	bool has_bounds;  /* by a symbol or unwind table; else only calls tell where it starts */
 	const char *name; /* never NULL; untrusted */
 	const struct image *image;    /* or NULL */

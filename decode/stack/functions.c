@@ -20,6 +20,8 @@ static const struct {
 	{ "ontop_fcontext", ROLE_SWAPS_STACK },
 	{ "thread_start", ROLE_OUTERMOST },
 	{ "ret_from_fork", ROLE_OUTERMOST },
+	{ "runtime.goexit", ROLE_OUTERMOST },
+	{ "runtime.goexit.abi0", ROLE_OUTERMOST },
 };
 
 /* The ELF entry point lies at the same offset in both classes. */
@@ -97,6 +99,8 @@ static struct error *add_function(struct functions *functions, const struct func
 	function->name = TAKE(name);
 	if (function->symbol && !function->role)
 		function->role = role_of(function->symbol);
+	if (function->symbol && functions->recognise)
+		functions->recognise(function);
 	*added = TAKE(function);
 	return NULL;
 }

@@ -34,7 +34,8 @@ struct functions {
 	struct code *code;
 	struct region *const *regions;
 	bool inlines;
-	ARRAY(struct function *) all; /* by index */
+	void (*recognise)(struct function *function); /* sees each new one with a symbol; or NULL */
+	ARRAY(struct function *) all;                 /* by index */
 	struct map by_hash;
 	ARRAY(struct unwind_table) unwind_tables; /* by image */
 	const struct function *unknown, *kernel, *truncated;

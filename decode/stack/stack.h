@@ -40,11 +40,14 @@ struct stack_store {
 	struct functions functions;
 	struct call_tree tree;
 	struct stack_observer observer;
-	bool too_deep, too_many; /* a limit of tree.h was met */
+	ARRAY(void *) runtime_states; /* see runtimes.h */
+	bool too_deep, too_many;      /* a limit of tree.h was met */
 };
 
 struct stack {
 	struct stack_store *store;
+	const struct thread *thread;
+	uint8_t runtime;            /* the last whose functions it ran, or 0 */
 	ARRAY(struct frame) frames; /* from the root inward */
 	ARRAY(struct jump_target) jump_targets;
 	uint32_t revealed; /* how often the unknown base has been renamed */

@@ -4,6 +4,7 @@
 #include "decode/kernel/syscalls.h"
 #include "decode/stack/follow.h"
 #include "decode/stack/idioms.h"
+#include "decode/stack/runtimes.h"
 
 /* How many instructions before the C library's clone call its number is set. */
 #define CLONE_REACH 16
@@ -57,6 +58,7 @@ struct error *threads_task(struct threads *threads, const struct thread *thread,
 
 	*task = (struct task){
 		.stack = { .store = &threads->context->store,
+			   .thread = thread,
 			   .next_place = NOWHERE,
 			   .is_a64 = true },
 		.context = threads->context,
@@ -283,6 +285,9 @@ struct error *threads_take_gap(struct threads *threads, struct task *task, const
 	}
 	TRY(visits_cut(threads->visits, task, item->time));
 	threads->gaps++;
+	runtimes_lose_track(task->stack.store, item->gap.reason == GAP_UNTRACEABLE_CPU
+						       ? thread_process(task->thread)
+						       : NULL);
 	life_of(task)->has_lost_trace = true;
 	forget_fork_points(life_of(task));
 	TRY(stack_pop_to(&task->stack, OUTERMOST_FRAME, PASSAGE_UNSEEN));

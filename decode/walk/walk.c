@@ -3,6 +3,7 @@
 
 #include "common/advice.h"
 #include "common/units.h"
+#include "decode/stack/runtimes.h"
 #include "decode/walk/ranges.h"
 
 /* A tree this large is harvested. One batch cannot take it from here to its limit. */
@@ -35,6 +36,7 @@ static struct error *prepare(struct walk *walk, const struct walk_options *optio
 	walk->ranges.threads = &walk->threads;
 	walk->ranges.blocks.blocks = flow_blocks(walk->input.flow);
 	TRY(functions_init(&walk->tasks.store.functions, walk->input.code, options->inlines));
+	walk->tasks.store.functions.recognise = runtimes_recognise;
 	TRY_ALLOC(array_extend(&walk->trace_is_on, recording->sources.count));
 	/* Even a walk that shows no events needs their call chains, and may be selected by them. */
 	return visits_init(&walk->visits,
@@ -70,6 +72,7 @@ void walk_close(struct walk *walk)
 	array_free(&walk->tasks.queue);
 	event_log_free(&walk->visits.log);
 	block_table_free(&walk->ranges.blocks);
+	runtimes_free(&walk->tasks.store);
 	call_tree_free(&walk->tasks.store.tree);
 	functions_free(&walk->tasks.store.functions);
 	notes_free(&walk->notes);
