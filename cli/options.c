@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "common/cpu_list.h"
+#include "common/text.h"
 #include "common/units.h"
 
 struct found {
@@ -30,11 +31,18 @@ static struct error *parse_choice(const char *text, const char *words, int *inde
 	for (const char *word = words; word && *word; ++*index) {
 		size_t length = strcspn(word, "|");
 
-		if (strlen(text) == length && !strncasecmp(text, word, length))
+		if (is_typed_as(text, word, length))
 			return NULL;
 		word += length + (word[length] == '|');
 	}
 	return error_usage("'%s' is not one of %s", text, words ?: "the choices");
+}
+
+/* Only a count may have commas: --pid 1,234 would mean two processes. */
+static struct error *parse_integer(const struct option_spec *spec, const char *text, uint64_t most,
+				   uint64_t *number)
+{
+	return (strcmp(spec->value, "N") == 0 ? parse_count : parse_number)(text, most, number);
 }
 
 static struct error *parse_value(struct found option, const char *text)
@@ -45,7 +53,8 @@ static struct error *parse_value(struct found option, const char *text)
 	switch (option.spec->type) {
 	case OPTION_FLAG:
 		if (text)
-			TRY(parse_choice(text, "no|yes|false|true|off|on|0|1", &index));
+			TRY(parse_choice(text, "no|yes|false|true|off|on|0|1|n|y|disabled|enabled",
+					 &index));
 		*(bool *)option.field = index % 2;
 		return NULL;
 	case OPTION_STRING:
@@ -55,11 +64,11 @@ static struct error *parse_value(struct found option, const char *text)
 		TRY_ALLOC(array_push((struct string_list *)option.field, text));
 		return NULL;
 	case OPTION_INT:
-		TRY(parse_number(text, INT_MAX, &number));
+		TRY(parse_integer(option.spec, text, INT_MAX, &number));
 		*(int *)option.field = (int)number;
 		return NULL;
 	case OPTION_NUMBER:
-		return parse_number(text, UINT64_MAX, option.field);
+		return parse_integer(option.spec, text, UINT64_MAX, option.field);
 	case OPTION_SIZE:
 		return parse_size(text, option.field);
 	case OPTION_DURATION:

@@ -12,8 +12,8 @@ enum option_type {
 	OPTION_FLAG,     /* bool */
 	OPTION_STRING,   /* const char * */
 	OPTION_STRINGS,  /* struct string_list: may be repeated; the caller frees the array */
-	OPTION_INT,      /* int, not negative */
-	OPTION_NUMBER,   /* uint64_t */
+	OPTION_INT,      /* int, not negative; if `value` is "N", also 5k or 5,000 */
+	OPTION_NUMBER,   /* uint64_t, likewise */
 	OPTION_SIZE,     /* uint64_t, bytes */
 	OPTION_DURATION, /* uint64_t, nanoseconds */
 	OPTION_CPUS,     /* struct cpu_list, not empty */

@@ -3,6 +3,8 @@
 
 #include <ctype.h>
 
+#include "common/text.h"
+
 bool cpu_list_has(const struct cpu_list *list, int cpu)
 {
 	return cpu >= 0 && cpu < MAX_CPUS && list->bits[cpu / 64] >> cpu % 64 & 1;
@@ -40,40 +42,44 @@ int cpu_list_next(const struct cpu_list *list, int cpu)
 	return -1;
 }
 
-static const char *skip_space(const char *at)
-{
-	while (isspace((unsigned char)*at))
-		at++;
-	return at;
-}
-
 /* The CPU at `*at`, or -1. */
 static int parse_cpu(const char **at)
 {
-	const char *start = skip_space(*at);
+	const char *start = skip_blanks(*at);
 	char *end;
 
 	if (!isdigit((unsigned char)*start))
 		return -1;
 	unsigned long cpu = strtoul(start, &end, 10);
 
-	*at = skip_space(end);
+	*at = skip_blanks(end);
 	return cpu < MAX_CPUS ? (int)cpu : -1;
 }
 
+/* Word processors and web pages turn the hyphen into an en dash. */
+static bool skip_dash(const char **at)
+{
+	static const char *const dashes[] = { "-", "\xe2\x80\x93", ".." };
+
+	for (size_t i = 0; i < COUNT_OF(dashes); i++) {
+		if (strncmp(*at, dashes[i], strlen(dashes[i])) == 0) {
+			*at += strlen(dashes[i]);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* A comma at the end is refused: it is what the shell leaves of an unquoted "0, 3". */
 struct error *cpu_list_parse(const char *text, struct cpu_list *list)
 {
-	const char *at = skip_space(text);
+	const char *at = skip_blanks(text);
 
 	*list = (struct cpu_list){ 0 };
-	for (bool more = *at; more; more = *at++) {
-		int first = parse_cpu(&at), last = first;
+	for (bool more = *at; more; more = *at, at += *at == ',') {
+		int first = parse_cpu(&at), last = skip_dash(&at) ? parse_cpu(&at) : first;
 
-		if (*at == '-') {
-			at++;
-			last = parse_cpu(&at);
-		}
-		if (first < 0 || last < first || (*at && *at != ','))
+		if (first < 0 || last < first)
 			return error_usage("'%s' is not a list of CPUs below %d, such as 0,3-5",
 					   text, MAX_CPUS);
 		while (first <= last)
