@@ -46,23 +46,23 @@ static struct error *reword(struct error *error, char *message)
 
 struct error *error_new(const char *format, ...)
 {
-	return make(ERROR_FAILED, 0, TEXT_OF_ARGUMENTS(format));
+	return make(ERROR_FAILED, 0, MESSAGE_OF_ARGUMENTS(format));
 }
 
 struct error *error_usage(const char *format, ...)
 {
-	return make(ERROR_USAGE, 0, TEXT_OF_ARGUMENTS(format));
+	return make(ERROR_USAGE, 0, MESSAGE_OF_ARGUMENTS(format));
 }
 
 struct error *error_damaged(const char *format, ...)
 {
-	return make(ERROR_DAMAGED, 0, TEXT_OF_ARGUMENTS(format));
+	return make(ERROR_DAMAGED, 0, MESSAGE_OF_ARGUMENTS(format));
 }
 
 struct error *error_errno(const char *format, ...)
 {
 	int number = errno;
-	AUTO_FREE char *text = TEXT_OF_ARGUMENTS(format);
+	AUTO_FREE char *text = MESSAGE_OF_ARGUMENTS(format);
 	char buffer[128];
 
 	return make(ERROR_FAILED, number,
@@ -71,14 +71,14 @@ struct error *error_errno(const char *format, ...)
 
 struct error *error_hint(struct error *error, const char *format, ...)
 {
-	AUTO_FREE char *text = TEXT_OF_ARGUMENTS(format);
+	AUTO_FREE char *text = MESSAGE_OF_ARGUMENTS(format);
 
 	return reword(error, join(error->message, "\n  ", text));
 }
 
 struct error *error_context(struct error *error, const char *format, ...)
 {
-	AUTO_FREE char *text = TEXT_OF_ARGUMENTS(format);
+	AUTO_FREE char *text = MESSAGE_OF_ARGUMENTS(format);
 
 	return reword(error, join(text, ": ", error->message));
 }

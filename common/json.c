@@ -19,12 +19,11 @@ static void put_string(FILE *out, const char *text)
 			break;
 		size_t length = utf8_length(text);
 
-		/* What is left is one byte long, or U+0080 to U+009F, whose last byte is its code.
-		 */
+		/* All that is left has a code of 16 bits. */
 		if (*text == '"' || *text == '\\')
 			fprintf(out, "\\%c", *text);
 		else
-			fprintf(out, "\\u%04x", length ? (uint8_t)text[length - 1] : 0xfffd);
+			fprintf(out, "\\u%04x", length ? utf8_code(text, length) : 0xfffd);
 		text += MAX(length, 1);
 	}
 	putc_unlocked('"', out);

@@ -5,9 +5,9 @@
 
 #define MAX_NOTES 200
 
-struct error *notes_add(struct notes *notes, const char *format, ...)
+static struct error *add_line(struct notes *notes, char *owned)
 {
-	AUTO_FREE char *line = TEXT_OF_ARGUMENTS(format);
+	AUTO_FREE char *line = owned;
 
 	TRY_ALLOC(line);
 	array_for_each (known, &notes->lines)
@@ -18,6 +18,16 @@ struct error *notes_add(struct notes *notes, const char *format, ...)
 	else
 		TRY_ALLOC(array_push(&notes->lines, TAKE(line)));
 	return NULL;
+}
+
+struct error *notes_add(struct notes *notes, const char *format, ...)
+{
+	return add_line(notes, MESSAGE_OF_ARGUMENTS(format));
+}
+
+struct error *notes_add_error(struct notes *notes, const struct error *error)
+{
+	return add_line(notes, strdup(error->message));
 }
 
 void notes_free(struct notes *notes)

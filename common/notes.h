@@ -12,4 +12,7 @@ struct notes {
 /* Adds a line, unless it is there already. */
 MUST_CHECK struct error *notes_add(struct notes *notes, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* The same for an error's message, whose hints keep their lines. */
+MUST_CHECK struct error *notes_add_error(struct notes *notes, const struct error *error);
+
 void notes_free(struct notes *notes);

@@ -12,8 +12,14 @@
 TEST(cpu_lists_come_back_in_the_kernels_form)
 {
 	static const char *const cases[][2] = {
-		{ "0,3-5", "0,3-5" }, { "5, 4,3 ,0\n", "0,3-5" },     { "1,2", "1-2" },
-		{ "", "none" },       { "63-64,1023", "63-64,1023" },
+		{ "0,3-5", "0,3-5" },
+		{ "5, 4,3 ,0\n", "0,3-5" },
+		{ "1,2", "1-2" },
+		{ "", "none" },
+		{ "63-64,1023", "63-64,1023" },
+		{ "0 3 4", "0,3-4" },
+		{ "0,\u00a03\u20135", "0,3-5" },
+		{ "3..5", "3-5" },
 	};
 	struct cpu_list list;
 
@@ -25,7 +31,9 @@ TEST(cpu_lists_come_back_in_the_kernels_form)
 
 TEST(a_bad_cpu_list_is_refused)
 {
-	static const char *const cases[] = { "3-", "5-3", "0,", ",0", "a", "1 2", "-1", "1024" };
+	static const char *const cases[] = {
+		"3-", "5-3", "0,", ",0", "a", "1;2", "1x", "-1", "1024"
+	};
 	struct cpu_list list;
 
 	for (size_t i = 0; i < COUNT_OF(cases); i++)
@@ -47,6 +55,127 @@ TEST(durations_and_sizes_parse_exactly)
 	assert_error(parse_size(".", &value), "is not a size");
 	assert_error(parse_number("-1", 10, &value), "is not a number");
 	assert_error(parse_number("0x10", 10, &value), "too large");
+}
+
+struct spelling {
+	const char *text;
+	uint64_t value; /* 0 if it is refused */
+};
+
+static void assert_spellings(struct error *(*parse)(const char *, uint64_t *),
+			     const struct spelling *cases)
+{
+	for (uint64_t value; cases->text; cases++) {
+		struct error *error = parse(cases->text, &value);
+
+		if ((error ? 0 : value) != cases->value || (!error && !cases->value))
+			fail_msg("'%s' gave %s", cases->text,
+				 error ? error->message : format_count(value).text);
+		error_free(error);
+	}
+}
+
+TEST(durations_are_read_as_people_spell_them)
+{
+	static const struct spelling cases[] = {
+		{ "2sec", 2000000000 },
+		{ " 2 Seconds ", 2000000000 },
+		{ "5\u00b5s", 5000 },
+		{ "5\u00a0\u03bcs", 5000 },
+		{ "20 msec", 20000000 },
+		{ ".5", 500000000 },
+		{ "0,5s", 500000000 },
+		{ "1e-3", 1000000 },
+		{ "2.5E2ms", 250000000 },
+		{ "1m30s", 90000000000 },
+		{ "1 h 1 min", 3660000000000 },
+		{ "1_000ns", 1000 },
+		{ "1,500ms", 0 },
+		{ "1,500", 0 },
+		{ "1m30", 0 },
+		{ "1 2", 0 },
+		{ "1s1s", 0 },
+		{ "1.2.3", 0 },
+		{ "-1", 0 },
+		{ "s", 0 },
+		{ "", 0 },
+		{ "1e", 0 },
+		{ "1e30", 0 },
+		{ "2,", 0 },
+		{ "999999999999999999999999d", 0 },
+		{ 0 },
+	};
+
+	assert_spellings(parse_duration, cases);
+}
+
+TEST(sizes_are_read_as_people_spell_them)
+{
+	static const struct spelling cases[] = {
+		{ "0x400000", 4194304 },
+		{ "0X1B", 27 },
+		{ "0x10 K", 16384 },
+		{ "4 Mi ", 4194304 },
+		{ "4 megabytes", 4194304 },
+		{ "4,194,304", 4194304 },
+		{ "1,5M", 1572864 },
+		{ "0100", 100 },
+		{ "1,500M", 0 },
+		{ "0,500", 0 },
+		{ "1M 1K", 0 },
+		{ "0x", 0 },
+		{ "4 194", 0 },
+		{ 0 },
+	};
+
+	assert_spellings(parse_size, cases);
+}
+
+static struct error *parse_any_count(const char *text, uint64_t *count)
+{
+	return parse_count(text, UINT64_MAX, count);
+}
+
+static struct error *parse_any_number(const char *text, uint64_t *number)
+{
+	return parse_number(text, UINT64_MAX, number);
+}
+
+TEST(a_count_may_have_commas_or_a_scale_and_an_id_may_not)
+{
+	static const struct spelling counts[] = {
+		{ "8,412,907", 8412907 },
+		{ "500k", 500000 },
+		{ "1.5M", 1500000 },
+		{ "1e6", 1000000 },
+		{ "0x1e", 30 },
+		{ "1.000", 0 },
+		{ "1,2", 0 },
+		{ "1,2345", 0 },
+		{ "many", 0 },
+		{ 0 },
+	};
+	static const struct spelling ids[] = {
+		{ " 812\n", 812 },
+		{ "0xffff_8000_0000_0000", 0xffff800000000000 },
+		{ "18446744073709551615", UINT64_MAX },
+		{ "18446744073709551616", 0 },
+		{ "1,234", 0 },
+		{ "1k", 0 },
+		{ "1_", 0 },
+		{ 0 },
+	};
+
+	assert_spellings(parse_any_count, counts);
+	assert_spellings(parse_any_number, ids);
+}
+
+TEST(only_a_messages_format_can_break_its_line)
+{
+	struct error *error = error_new("%s\n  fix %s", "a\ncstrace: b", "c\n  try: d");
+
+	assert_string_equal(error->message, "a\\x0acstrace: b\n  fix c; try: d");
+	error_free(error);
 }
 
 TEST(quantities_print_for_people)
@@ -133,6 +262,10 @@ int main(void)
 		cmocka_unit_test(cpu_lists_come_back_in_the_kernels_form),
 		cmocka_unit_test(a_bad_cpu_list_is_refused),
 		cmocka_unit_test(durations_and_sizes_parse_exactly),
+		cmocka_unit_test(durations_are_read_as_people_spell_them),
+		cmocka_unit_test(sizes_are_read_as_people_spell_them),
+		cmocka_unit_test(a_count_may_have_commas_or_a_scale_and_an_id_may_not),
+		cmocka_unit_test(only_a_messages_format_can_break_its_line),
 		cmocka_unit_test(quantities_print_for_people),
 		cmocka_unit_test(a_map_finds_what_is_left_after_removals),
 		cmocka_unit_test(a_read_past_the_end_names_the_file_and_the_offset),
