@@ -20,6 +20,7 @@ struct perf_event_attr trace_event_attr(const struct plan *plan)
 			(plan->context_ids ? context_id : 0));
 
 	attr.exclude_kernel = attr.exclude_hv = !features->kernel;
+	attr.exclude_guest = true; /* a recording has none of a KVM guest's code */
 	return attr;
 }
 

@@ -5,6 +5,7 @@
 
 #include "capture/code/kallsyms.h"
 #include "capture/code/kcore.h"
+#include "capture/code/trampoline.h"
 #include "capture/sideband/records.h"
 #include "common/advice.h"
 #include "common/file.h"
@@ -20,6 +21,7 @@ struct storing {
 	struct writer *writer;
 	struct notes *warnings;
 	struct kcore kcore;
+	struct kernel_code *stored;
 };
 
 static struct error *pass_to_writer(void *writer, const struct record *record)
@@ -43,15 +45,16 @@ static struct error *tell_mapping(struct writer *writer, const char *name, uint6
 			   &(struct capture_output){ .record = pass_to_writer, .taker = writer });
 }
 
+/* The code that runs at `start` is read from `source`. */
 static struct error *store_text(struct storing *storing, const char *name, uint64_t start,
-				uint64_t size)
+				uint64_t size, uint64_t source)
 {
 	AUTO_PACKER struct packer fields = { 0 };
 	struct content content = { { storing->kcore.fd, KCORE }, 0, size };
 
 	if (!storing->kcore.segments.count)
 		return NULL;
-	if (!kcore_offset_of(&storing->kcore, start, size, &content.offset))
+	if (!kcore_offset_of(&storing->kcore, source, size, &content.offset))
 		return notes_add(storing->warnings, KCORE " does not show the code of %s", name);
 	pack_u64(&fields, start);
 	pack_u64(&fields, size);
@@ -95,33 +98,75 @@ static struct error *store_kernel(struct storing *storing)
 	/* perf learns the kernel's displacement from the address of the symbol in this name. */
 	TRY(tell_mapping(storing->writer, PERF_KERNEL_NAME "_stext", bounds[0],
 			 bounds[1] - bounds[0], bounds[0]));
-	return store_text(storing, KERNEL_NAME, bounds[0], bounds[1] - bounds[0]);
+	TRY(store_text(storing, KERNEL_NAME, bounds[0], bounds[1] - bounds[0], bounds[0]));
+
+	struct trampoline found = storing->stored->trampoline = trampoline_find(&storing->kcore);
+
+	return found.address
+		       ? store_text(storing, KERNEL_NAME, found.address, found.size, found.source)
+		       : NULL;
 }
 
-static struct error *store_modules(struct storing *storing, struct kernel_code *stored)
+struct module {
+	char name[MODULE_NAME_SIZE + 2]; /* in brackets */
+	uint64_t start, size;
+};
+
+struct modules {
+	ARRAY(struct module);
+};
+
+static void modules_free(struct modules *modules)
 {
-	AUTO_FCLOSE FILE *modules = fopen("/proc/modules", "re");
+	array_free(modules);
+}
+
+static int by_start(const void *one, const void *other)
+{
+	return COMPARE(((const struct module *)one)->start, ((const struct module *)other)->start);
+}
+
+static struct error *list_modules(struct modules *modules)
+{
+	AUTO_FCLOSE FILE *file = fopen("/proc/modules", "re");
 	AUTO_FREE char *line = NULL;
 	size_t capacity = 0;
 
-	while (modules && getline(&line, &capacity, modules) > 0) {
-		char name[MODULE_NAME_SIZE], in_brackets[MODULE_NAME_SIZE + 2];
-		uint64_t size, start;
+	while (file && getline(&line, &capacity, file) > 0) {
+		char name[MODULE_NAME_SIZE];
+		struct module module;
 
-		if (sscanf(line, "%63s %" SCNu64 " %*s %*s %*s %" SCNx64, name, &size, &start) !=
-			    3 ||
-		    !start || map_find(&stored->modules, start))
+		if (sscanf(line, "%63s %" SCNu64 " %*s %*s %*s %" SCNx64, name, &module.size,
+			   &module.start) != 3 ||
+		    !module.start)
 			continue;
-		TRY_ALLOC(map_add(&stored->modules, start));
-		snprintf(in_brackets, sizeof in_brackets, "[%s]", name);
-		TRY(tell_mapping(storing->writer, in_brackets, start, size, 0));
-		TRY(store_text(storing, in_brackets, start, size));
+		snprintf(module.name, sizeof module.name, "[%s]", name);
+		TRY_ALLOC(array_push(modules, module));
+	}
+	array_sort(modules, by_start);
+	return NULL;
+}
+
+static struct error *store_modules(struct storing *storing)
+{
+	CLEANUP(modules_free) struct modules modules = { 0 };
+
+	TRY(list_modules(&modules));
+	array_for_each (module, &modules) {
+		/* Since Linux 6.4 the size also counts data that lies elsewhere. */
+		if (module != array_last(&modules))
+			module->size = MIN(module->size, module[1].start - module->start);
+		if (map_find(&storing->stored->modules, module->start))
+			continue;
+		TRY_ALLOC(map_add(&storing->stored->modules, module->start));
+		TRY(tell_mapping(storing->writer, module->name, module->start, module->size, 0));
+		TRY(store_text(storing, module->name, module->start, module->size, module->start));
 	}
 	return NULL;
 }
 
 /* Only the symbols of code, which are less than half of them. */
-static struct error *store_symbols(struct writer *writer)
+static struct error *store_symbols(struct writer *writer, const struct trampoline *trampoline)
 {
 	AUTO_FCLOSE FILE *symbols = fopen(KALLSYMS, "re");
 	AUTO_PACKER struct packer text = { 0 };
@@ -133,6 +178,14 @@ static struct error *store_symbols(struct writer *writer)
 
 		if (strtoull(line, &type, 16) && *type && type[1] && strchr("tTwW", type[1]))
 			pack_bytes(&text, line, size);
+	}
+	if (trampoline->address) {
+		char lines[128];
+
+		pack_bytes(&text, lines,
+			   snprintf(lines, sizeof lines,
+				    "%" PRIx64 " t tramp_vectors\n%" PRIx64 " t tramp_exit\n",
+				    trampoline->address, trampoline->exit));
 	}
 	if (!text.size)
 		return packer_check(&text);
@@ -157,8 +210,9 @@ static struct error *open_kcore(struct storing *storing)
 	return error;
 }
 
-static struct error *store_missing(struct storing *storing, struct kernel_code *stored)
+static struct error *store_missing(struct storing *storing)
 {
+	struct kernel_code *stored = storing->stored;
 	size_t modules = stored->modules.count;
 	bool had_kernel = stored->has_kernel;
 
@@ -166,16 +220,17 @@ static struct error *store_missing(struct storing *storing, struct kernel_code *
 	stored->has_kernel = true;
 	if (!had_kernel)
 		TRY(store_kernel(storing));
-	TRY(store_modules(storing, stored));
-	return had_kernel && modules == stored->modules.count ? NULL
-							      : store_symbols(storing->writer);
+	TRY(store_modules(storing));
+	return had_kernel && modules == stored->modules.count
+		       ? NULL
+		       : store_symbols(storing->writer, &stored->trampoline);
 }
 
 struct error *kernel_code_store(struct kernel_code *stored, struct writer *writer,
 				struct notes *warnings)
 {
-	struct storing storing = { .writer = writer, .warnings = warnings };
-	struct error *error = store_missing(&storing, stored);
+	struct storing storing = { .writer = writer, .warnings = warnings, .stored = stored };
+	struct error *error = store_missing(&storing);
 
 	kcore_close(&storing.kcore);
 	return error;

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "capture/code/trampoline.h"
 #include "capture/writer/writer.h"
 #include "common/map.h"
 #include "common/notes.h"
@@ -11,6 +12,7 @@
 /* What one recording has got so far. A zeroed one has nothing. */
 struct kernel_code {
 	bool has_kernel;
+	struct trampoline trampoline;
 	struct map modules; /* their addresses */
 };
 
