@@ -121,6 +121,12 @@ struct error *check_context_ids(struct exam *exam)
 		TRY(exam_find(exam, VERDICT_WARNING, "the hardware of %s cannot trace thread IDs",
 			      name_cpus(&unable).text));
 	TRY(check_context_id_option(exam));
+	if (exam->topology->pmu.kernel_at_el2 && !pmu_traces_context_ids(&exam->topology->pmu)) {
+		TRY(exam_find(
+			exam, VERDICT_WARNING,
+			"the kernel runs at EL2, where its driver cannot trace thread IDs, so threads are told apart by time alone"));
+		TRY(exam_fix(exam, "use Linux 5.12 or later"));
+	}
 	if (is_in_pid_namespace(exam->root)) {
 		TRY(exam_find(exam, VERDICT_WARNING,
 			      "cstrace runs in a PID namespace, whose thread IDs are not those "

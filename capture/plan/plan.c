@@ -353,7 +353,7 @@ static const char *context_id_obstacle(const struct plan *plan)
 		return "the kernel was built without CONFIG_PID_IN_CONTEXTIDR";
 	if (!plan->rights.host_ids)
 		return "cstrace is running in a PID namespace";
-	if (through_perf && !pmu_format(&topology->pmu, "contextid"))
+	if (through_perf && !pmu_traces_context_ids(&topology->pmu))
 		return "this kernel's perf interface cannot trace context IDs";
 	if (!through_perf && plan->kernel_at_el2)
 		return "sysfs cannot trace the context IDs of a kernel at EL2";
@@ -374,13 +374,6 @@ static const char *without_context_ids(const struct trace_features *features)
 	return "switch records and timestamps";
 }
 
-static bool is_kernel_at_el2(const struct pmu *pmu)
-{
-	const struct pmu_format *format = pmu_format(pmu, "contextid");
-
-	return format && 1ULL << format->shift == CS_ETM_CONFIG_CONTEXT_ID_EL2;
-}
-
 static struct error *choose_context_ids(struct plan *plan)
 {
 	const char *obstacle = context_id_obstacle(plan);
@@ -399,7 +392,7 @@ struct error *plan_make(const struct topology *topology, const struct trace_requ
 	bool one_cpu = false;
 
 	*plan = (struct plan){ .topology = topology, .request = *request, .rights = rights };
-	plan->kernel_at_el2 = is_kernel_at_el2(&topology->pmu);
+	plan->kernel_at_el2 = topology->pmu.kernel_at_el2;
 	TRY(choose_cpus(plan));
 	array_for_each (planned, &plan->cpus)
 		TRY(check_unit(plan, planned->cpu));

@@ -1,5 +1,6 @@
 /* Reads the cs_etm PMU: its type, and where each setting goes in perf_event_attr. */
 #include "capture/topology/parts.h"
+#include "common/perf_format.h"
 
 #define CONFIG_BITS 64
 
@@ -23,6 +24,28 @@ static bool parse_format(const char *text, struct pmu_format *format)
 	return true;
 }
 
+/* The timer of EL2, which only a kernel that runs there uses. Arm's standards fix its number. */
+static bool uses_hypervisor_timer(const char *root)
+{
+	AUTO_FCLOSE FILE *file = fopen(sysfs_path(root, "proc/interrupts").text, "re");
+	AUTO_FREE char *line = NULL;
+	size_t capacity = 0;
+
+	while (file && getline(&line, &capacity, file) > 0)
+		if (strstr(line, " 26 Level ") && strstr(line, "arch_timer"))
+			return true;
+	return false;
+}
+
+/* Only since Linux 5.12 does `contextid` stand for the register that the kernel really writes. */
+static bool is_kernel_at_el2(const struct topology *topology)
+{
+	const struct pmu_format *format = pmu_format(&topology->pmu, "contextid");
+
+	return (format && 1ULL << format->shift == CS_ETM_CONFIG_CONTEXT_ID_EL2) ||
+	       uses_hypervisor_timer(topology->root);
+}
+
 struct error *read_pmu(struct topology *topology)
 {
 	struct sysfs_path folder = sysfs_path(topology->root, CS_ETM_PMU);
@@ -44,7 +67,16 @@ struct error *read_pmu(struct topology *topology)
 		if (parse_format(sysfs_line(formats.text, *name).text, &format))
 			TRY_ALLOC(array_push(&pmu->formats, format));
 	}
+	pmu->kernel_at_el2 = is_kernel_at_el2(topology);
 	return NULL;
+}
+
+bool pmu_traces_context_ids(const struct pmu *pmu)
+{
+	const struct pmu_format *format = pmu_format(pmu, "contextid");
+
+	return format &&
+	       (!pmu->kernel_at_el2 || 1ULL << format->shift == CS_ETM_CONFIG_CONTEXT_ID_EL2);
 }
 
 const struct pmu_format *pmu_format(const struct pmu *pmu, const char *name)

@@ -114,6 +114,7 @@ struct pmu {
 	bool present;
 	uint32_t type;
 	bool has_sinks; /* a sink is chosen by its hash, and not with the one-shot enable_sink */
+	bool kernel_at_el2; /* with VHE */
 	ARRAY(struct pmu_format) formats;
 };
 
@@ -152,6 +153,9 @@ const struct sink *topology_sink(const struct topology *topology, const char *na
 const struct sink *topology_sink_of(const struct topology *topology,
 				    const struct component *component);
 const struct pmu_format *pmu_format(const struct pmu *pmu, const char *name);
+
+/* Whether perf can trace the register in which this kernel keeps thread IDs. */
+bool pmu_traces_context_ids(const struct pmu *pmu);
 
 /* Whether Arm itself designed the core. */
 bool cpu_is_by_arm(const struct cpu *cpu);

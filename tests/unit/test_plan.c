@@ -205,9 +205,23 @@ TEST(with_a_sink_for_each_cpu_a_process_has_its_own_events)
 	assert_error(PLAN(.backend = BACKEND_SYSFS), "cannot use a TRBE");
 }
 
+TEST(an_old_kernel_at_el2_is_known_by_its_timer_and_names_no_threads)
+{
+	ON(machine_mainline_tx2);
+
+	machine_write(&machine, "proc/interrupts", " 26:  26  26  GICv3  30 Level  arch_timer");
+	assert_ok(PLAN(.scope = SCOPE_CPUS));
+	assert_true(!made.plan.kernel_at_el2 && made.plan.context_ids);
+	machine_write(&machine, "proc/interrupts", " 13:  17  13  GICv3  26 Level  arch_timer");
+	assert_ok(PLAN(.scope = SCOPE_CPUS));
+	assert_true(made.plan.kernel_at_el2 && !made.plan.context_ids);
+	assert_true(says(&made.plan.warnings, "cannot trace context IDs"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(an_old_kernel_at_el2_is_known_by_its_timer_and_names_no_threads),
 		cmocka_unit_test(cpus_without_a_unit_or_offline_are_skipped_with_a_line_each),
 		cmocka_unit_test(asking_only_for_denvers_fails_and_names_the_traceable_cpus),
 		cmocka_unit_test(on_4_9_auto_takes_sysfs_and_the_etr_for_every_scope),
