@@ -6,16 +6,19 @@
 #include <inttypes.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "capture/backend/parts.h"
 #include "capture/failure.h"
 #include "capture/sideband/records.h"
 #include "capture/sideband/ring.h"
+#include "capture/sideband/visit.h"
 #include "common/advice.h"
 
 /* A thread's event makes a record at each context switch. */
 #define RECORD_RING_SIZE (64 * KIB)
 #define FILTER_TEXT_SIZE 64
+#define VISIT_PATIENCE (200 * NS_PER_MS)
 
 /* The events of one CPU, or the single event that follows a thread, and their rings. */
 struct aux_ring {
@@ -27,6 +30,8 @@ struct aux_ring {
 	size_t size;
 	uint64_t off_since; /* the kernel has turned the events off; else 0 */
 	enum trailer_loss_cause off_cause;
+	bool has_container; /* one has been met on its CPU */
+	int last_pid;       /* of its last chunk */
 };
 
 struct perf_state {
@@ -180,10 +185,84 @@ static struct error *switch_ring(const struct aux_ring *ring, bool on)
 	return NULL;
 }
 
+/*
+ * The driver traces context IDs only if the task that runs as an event starts is outside every PID
+ * namespace. Started from another CPU, that is whichever task gets interrupted.
+ */
+static bool lacks_context_ids(const struct backend *backend, const struct aux_ring *ring)
+{
+	const struct plan *plan = backend->plan;
+
+	return plan->attachment == ATTACH_CPUS && plan->context_ids &&
+	       !(sysfs_number_or(topology_cpu(plan->topology, ring->cpu)->unit->path,
+				 "mgmt/trcconfig", -1) &
+		 (CS_ETM4_CONFIGR_CONTEXT_ID | CS_ETM4_CONFIGR_VMID));
+}
+
+static struct error *warn_of_container(const struct backend *backend, const char *what, int number)
+{
+	return notes_add(
+		backend->setup.notes,
+		"the kernel left the thread IDs out of the trace of %s %d, because of a container; "
+		"threads there are told apart by switch records and timestamps",
+		what, number);
+}
+
+struct restart {
+	const struct aux_ring *ring;
+	struct error *error;
+};
+
+static void *restart_ring(void *context)
+{
+	struct restart *restart = context;
+
+	restart->error = switch_ring(restart->ring, false) ?: switch_ring(restart->ring, true);
+	return NULL;
+}
+
+/* Nothing else runs on the CPU meanwhile, so nothing is missed if the event was on. */
+static struct error *start_from_own_cpu(const struct backend *backend, struct aux_ring *ring)
+{
+	struct restart restart = { ring, NULL };
+
+	/* A CPU that is not to be had is not waited for again. */
+	ring->has_container = visit_and_work(ring->cpu, VISIT_PATIENCE, restart_ring, &restart);
+	if (restart.error || ring->has_container || !lacks_context_ids(backend, ring) ||
+	    !sysfs_number_or(backend->plan->topology->root,
+			     sysfs_path("sys/devices/system/cpu", "cpu%d/online", ring->cpu).text,
+			     1))
+		return restart.error;
+	return warn_of_container(backend, "CPU", ring->cpu);
+}
+
+static struct error *keep_context_ids(const struct backend *backend, struct aux_ring *ring)
+{
+	return lacks_context_ids(backend, ring) ? start_from_own_cpu(backend, ring) : NULL;
+}
+
+/* A thread's own event starts as that thread comes to run, so there is no way round. */
+static struct error *check_namespace(const struct backend *backend, struct aux_ring *ring, int pid)
+{
+	struct stat ours, theirs;
+
+	if (backend->plan->attachment != ATTACH_THREADS || !backend->plan->context_ids ||
+	    pid == ring->last_pid)
+		return NULL;
+	ring->last_pid = pid;
+	if (stat(sysfs_path("/proc", "%d/ns/pid", pid).text, &theirs) != 0 ||
+	    stat("/proc/self/ns/pid", &ours) != 0 || ours.st_ino == theirs.st_ino)
+		return NULL;
+	return warn_of_container(backend, "process", pid);
+}
+
 static struct error *start_perf(struct backend *backend)
 {
 	array_for_each (ring, &backend->perf->rings)
-		TRY(switch_ring(ring, true));
+		TRY(ring->has_container ? start_from_own_cpu(backend, ring)
+					: switch_ring(ring, true));
+	array_for_each (ring, &backend->perf->rings)
+		TRY(keep_context_ids(backend, ring));
 	array_for_each (gauge, &backend->gauges) {
 		gauge->since = backend->started;
 		gauge_read(gauge);
@@ -214,6 +293,7 @@ static struct error *take_chunk(struct backend *backend, struct aux_ring *ring,
 	}
 	if (!chunk.size)
 		return NULL;
+	TRY(check_namespace(backend, ring, record->pid));
 	TRY_ALLOC(array_reserve(&backend->chunks, backend->chunks.count + 1));
 
 	void *room = pack_room(&backend->trace, chunk.size);
@@ -288,6 +368,7 @@ static struct error *collect(struct backend *backend)
 		if (!ring->off_since || !backend->running)
 			continue;
 		TRY(switch_ring(ring, true));
+		TRY(keep_context_ids(backend, ring));
 		TRY(end_time_off(backend, ring));
 	}
 	return NULL;
@@ -326,7 +407,7 @@ static struct error *resume_cpu(struct backend *backend, int cpu)
 		if (cpu_list_count(&sink_of(backend, ring)->cpus) == 1)
 			gauge_reset(&backend->gauges.items[ring->sink_index]);
 		if (backend->running)
-			TRY(switch_ring(ring, true));
+			TRY(switch_ring(ring, true) ?: keep_context_ids(backend, ring));
 	}
 	return NULL;
 }

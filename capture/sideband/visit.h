@@ -5,7 +5,8 @@
 #pragma once
 
 #include <pthread.h>
-#include <stdbool.h>
+
+#include "common/base.h"
 
 /* A zeroed one has not begun. */
 struct visit {
@@ -24,3 +25,9 @@ void visit_begin_napping(struct visit *visit, int cpu);
 
 bool visit_is_over(struct visit *visit);
 void visit_end(struct visit *visit);
+
+/*
+ * Calls `work` on that CPU, ahead of its other threads if we may, and waits. If the CPU is not to
+ * be had within `patience` nanoseconds, the work is done on ours and the result is false.
+ */
+bool visit_and_work(int cpu, uint64_t patience, void *(*work)(void *), void *context);
