@@ -66,7 +66,7 @@ static struct error *try_a_start(struct backend *backend)
 	TRY(backend_stop(backend));
 	array_for_each (loss, &backend->losses)
 		if (loss->cause == TRAILER_LOSS_SINK_BUSY)
-			return error_sink_busy(backend->plan->sinks.items->sink->name);
+			return error_start_refused(backend->plan->sinks.items->sink->name);
 	forget_trace(backend);
 	return NULL;
 }

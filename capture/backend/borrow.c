@@ -28,6 +28,17 @@ struct error *error_sink_busy(const char *name)
 	return error_numbered(error, EBUSY);
 }
 
+struct error *error_start_refused(const char *sink)
+{
+	struct error *error =
+		error_new("the kernel's driver refused to start the trace into %s", sink);
+
+	error = error_hint(
+		error,
+		"a debugger or the firmware may have claimed a device on the way, or another tool has just started; dmesg may say which");
+	return error_numbered(error, EBUSY);
+}
+
 /* A sink further along takes those before it as FIFOs. */
 static bool is_on_a_path(const struct plan *plan, const struct sink *sink)
 {

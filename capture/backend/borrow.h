@@ -16,3 +16,6 @@ ERROR_MAKER struct error *error_sink_busy(const char *name);
 
 /* For kernels that take the first sink whose enable_sink is set: sets it on `chosen` alone. */
 MUST_CHECK struct error *select_sink(const struct plan *plan, const struct sink *chosen);
+
+/* For when the devices looked free, and the driver gives no reason. Its `number` is EBUSY too. */
+ERROR_MAKER struct error *error_start_refused(const char *sink);

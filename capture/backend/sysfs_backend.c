@@ -35,7 +35,7 @@ static struct error *enable_source(struct backend *backend, const struct sink *s
 	if (!error || error->number != EBUSY)
 		return error_unless(error, ENXIO); /* the CPU is offline */
 	error_free(error);
-	return error_sink_busy(sink->name);
+	return error_start_refused(sink->name);
 }
 
 static struct error *start_sysfs(struct backend *backend)
