@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "capture/backend/unit_reset.h"
 #include "capture/failure.h"
 #include "capture/sideband/records.h"
 #include "common/advice.h"
@@ -122,6 +123,7 @@ static struct error *open_parts(struct backend *backend)
 	const struct plan *plan = backend->plan;
 
 	TRY(borrow_hardware(plan, backend->setup.command, &backend->claim));
+	backend->to_reset = units_needing_reset(plan);
 	TRY(hold_off_deep_idle(backend));
 	TRY(set_up_largest(backend));
 	return describe_trace(plan, plan->attachment == ATTACH_CPUS, &backend->description);
@@ -240,6 +242,7 @@ struct error *backend_close(struct backend *backend)
 	if (!backend)
 		return NULL;
 	take_down(backend);
+	units_reset(backend->plan, &backend->to_reset);
 
 	struct error *error = claim_release(backend->claim);
 

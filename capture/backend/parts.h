@@ -35,7 +35,8 @@ struct backend {
 	const struct plan *plan;
 	const struct backend_operations *operations;
 	struct perf_state *perf;
-	struct claim *claim; /* NULL without the right to change settings */
+	struct claim *claim;      /* NULL without the right to change settings */
+	struct cpu_list to_reset; /* the units that it cannot restore */
 	int idle_hold;
 	struct trace_description description;
 	uint64_t buffer_size;       /* of each sink whose size can be chosen */
