@@ -29,6 +29,7 @@
 #define ADVICE_SINK "CPU %d can use: --sink %s (%s)"
 #define ADVICE_SMALLER_BUFFER "try a smaller --buffer-size"
 #define ADVICE_NO_PIN "try --no-pin"
+#define ADVICE_ATTACH "to trace it: cstrace record --pid %d"
 #define ADVICE_EVENTS "try: --events sched,syscalls,faults --call-graph fp"
 #define ADVICE_WHOLE_PROCESS "try: --pid %d, and decode with --tid %d"
 #define ADVICE_ONE_THREAD "record as root, or with --per-thread"

@@ -178,6 +178,29 @@ struct error *recorder_run(struct recorder *recorder)
 	return mark_clocks(recorder);
 }
 
+/* A launcher or a daemon's first process ends at once, and leaves the work to its children. */
+static struct error *warn_of_survivors(struct recorder *recorder)
+{
+	struct task_status status;
+	int first = 0, count = 0;
+
+	if (proc_is_alive(recorder->target))
+		return NULL;
+	map_for_each (entry, &recorder->session.processes.by_pid) {
+		const struct known_process *process = entry->pointer;
+
+		if (process->is_target && proc_is_alive(process->pid))
+			first = count++ ? MIN(first, process->pid) : process->pid;
+	}
+	if (!count || !proc_read_status(first, &status))
+		return NULL;
+	return notes_add(
+		&recorder->warnings,
+		"the program has ended, and so has the recording, but %d process%s that it started "
+		"still ran, such as %s (pid %d); " ADVICE_ATTACH,
+		count, count == 1 ? "" : "es", status.name, first, first);
+}
+
 static struct error *take_the_rest(struct recorder *recorder)
 {
 	if (!recorder->session.began)
@@ -189,6 +212,7 @@ static struct error *take_the_rest(struct recorder *recorder)
 	if (recorder->write_failed)
 		return NULL;
 	TRY(session_poll(&recorder->session));
+	TRY(warn_of_survivors(recorder));
 	return recorder->snapshot.backlog ? output_snapshot(recorder) : NULL;
 }
 
