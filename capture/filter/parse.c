@@ -5,14 +5,20 @@
 
 #include "capture/code/kallsyms.h"
 #include "capture/filter/filter.h"
+#include "capture/topology/sysfs.h"
+#include "common/text.h"
 #include "common/units.h"
+#include "elf/bounds.h"
 #include "elf/functions.h"
 
-#define FORMS "a filter is FUNCTION, FUNCTION@FILE, FILE or 0xSTART-0xEND"
+#define FORMS "a filter is FUNCTION, FUNCTION@FILE, FILE+0xOFFSET, FILE or 0xSTART-0xEND"
+#define LIBRARY_FOLDERS                                                                            \
+	"/usr/local/lib:/lib/aarch64-linux-gnu:/usr/lib/aarch64-linux-gnu:/lib64:/usr/lib64:/lib:/usr/lib"
 
 /* What is looked for: a function, a whole file, or a function in a given file. */
 struct search {
 	const char *function, *file;
+	uint64_t address; /* in the file, of a function that has no name; or 0 */
 	const struct filter_context *context;
 	struct filter *filter;
 	bool found;
@@ -29,13 +35,12 @@ static struct error *place_at(struct filter *filter, uint64_t start, uint64_t en
 	return NULL;
 }
 
-static struct error *parse_range(struct filter *filter, const struct filter_context *context)
+static struct error *parse_range(char *first, struct filter *filter,
+				 const struct filter_context *context)
 {
-	AUTO_FREE char *first = strdup(filter->text);
 	char *second = first;
 	uint64_t start, end;
 
-	TRY_ALLOC(first);
 	strsep(&second, "-");
 	if (!second)
 		return error_hint(error_usage("a range needs an end"), FORMS);
@@ -46,11 +51,14 @@ static struct error *parse_range(struct filter *filter, const struct filter_cont
 	return place_at(filter, start, end, context);
 }
 
-static struct error *find_addresses(const struct elf_file *elf, const char *function_name,
+static struct error *find_addresses(const struct elf_file *elf, const struct search *search,
 				    struct address_range *range)
 {
+	const char *function_name = search->function;
 	struct elf_function function;
 
+	if (search->address)
+		return elf_function_bounds(elf, search->address, &range->start, &range->end);
 	if (function_name) {
 		TRY(elf_function_find(elf, function_name, &function));
 		if (function.type == STT_GNU_IFUNC)
@@ -78,7 +86,7 @@ static struct error *search_file(struct search *search, int fd, const struct map
 	struct address_range range;
 
 	TRY(elf_file_open(fd, file->path, &elf));
-	TRY(find_addresses(&elf, search->function, &range));
+	TRY(find_addresses(&elf, search, &range));
 	search->found = true;
 	if (elf.type == ET_EXEC)
 		return place_at(filter, range.start, range.end, search->context);
@@ -150,9 +158,34 @@ static struct error *search_kernel(struct search *search)
 	return search->found ? place_at(search->filter, start, end, search->context) : NULL;
 }
 
+/* `folders` are separated by colons. */
+static struct error *search_folders(struct search *search, const char *folders)
+{
+	for (const char *next = folders ?: ""; *next && !search->found; next += *next == ':') {
+		int length = (int)strcspn(next, ":");
+		struct sysfs_path path = sysfs_path("", "%.*s/%s", length, next, search->file);
+
+		if (*next == '/' && access(path.text, F_OK) == 0)
+			TRY(search_path(search, path.text));
+		next += length;
+	}
+	return NULL;
+}
+
+/* A name with no folder is looked for among the target's files, and then as a loader would. */
 static struct error *search_named_file(struct search *search)
 {
+	const char *program = search->context->program;
+	AUTO_FREE char *real = program ? realpath(program, NULL) : NULL;
+
 	TRY(search_process(search));
+	if (!search->found && real && strcmp(basename(real), search->file) == 0)
+		TRY(search_path(search, real));
+	if (!strchr(search->file, '/') && access(search->file, F_OK) != 0) {
+		TRY(search_folders(search, getenv("LD_LIBRARY_PATH")));
+		TRY(search_folders(search, LIBRARY_FOLDERS));
+		TRY(search_folders(search, getenv("PATH")));
+	}
 	return search->found ? NULL : search_path(search, search->file);
 }
 
@@ -173,7 +206,7 @@ static struct error *search_word(struct search *search)
 	TRY(search_process(search));
 	if (!search->found && context->kernel)
 		TRY(search_kernel(search));
-	*search = (struct search){ NULL, word, context, search->filter, search->found };
+	*search = (struct search){ NULL, word, 0, context, search->filter, search->found };
 	TRY(search_process(search));
 	if (search->found)
 		return NULL;
@@ -185,18 +218,29 @@ static struct error *search_word(struct search *search)
 
 static struct error *parse_filter(struct filter *filter, const struct filter_context *context)
 {
-	const char *text = filter->text, *at = strchr(text, '@'), *slash = strchr(text, '/');
+	AUTO_FREE char *copy = strdup(filter->text);
+
+	TRY_ALLOC(copy);
+	/* Blanks are passed over, unless they are part of a file's name. */
+	char *text = access(copy, F_OK) == 0 ? copy : trim_blanks(copy);
+	char *at = strchr(text, '@'), *slash = strchr(text, '/'), *plus = strrchr(text, '+');
 	struct search search = { .context = context, .filter = filter };
 
 	if (!*text || (at && (at == text || !at[1])))
 		return error_usage(FORMS);
 	if (strncasecmp(text, "0x", 2) == 0)
-		return parse_range(filter, context);
+		return parse_range(text, filter, context);
+	if (plus && strncasecmp(skip_blanks(plus + 1), "0x", 2) == 0 && access(text, F_OK) != 0) {
+		*plus = '\0';
+		search.file = trim_blanks(text);
+		TRY(parse_number(plus + 1, UINT64_MAX, &search.address));
+		return search.address && *search.file ? search_named_file(&search)
+						      : error_usage(FORMS);
+	}
 	if (at && (!slash || at < slash)) {
-		AUTO_FREE char *function = strndup(text, at - text);
-
-		TRY_ALLOC(search.function = function);
-		search.file = at + 1;
+		*at = '\0';
+		search.function = trim_blanks(text);
+		search.file = skip_blanks(at + 1);
 		return search_named_file(&search);
 	}
 	*(slash ? &search.file : &search.function) = text;
