@@ -10,7 +10,7 @@ static struct error *complain(struct daemon *daemon, struct error *failure)
 	struct error *error = NULL;
 
 	if (failure && strcmp(failure->message, daemon->last_complaint ?: "") != 0) {
-		error = notes_add(daemon->notes, "%s", failure->message);
+		error = notes_add_error(daemon->notes, failure);
 		free(daemon->last_complaint);
 		daemon->last_complaint = strdup(failure->message);
 	}

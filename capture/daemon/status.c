@@ -1,6 +1,7 @@
 /* What the daemon is doing, for a person and as JSON. */
 #include "capture/daemon/daemon.h"
 #include "common/json.h"
+#include "common/text.h"
 #include "common/units.h"
 
 static const char *state_name(const struct daemon *daemon)
@@ -87,8 +88,11 @@ void status_show_text(FILE *out, const struct daemon *daemon)
 	fprintf(out, "dumps:    %s written, %s failed, %s skipped; automatic ones go to %s\n",
 		format_count(counts->written).text, format_count(counts->failed).text,
 		format_count(counts->skipped).text, daemon->settings.folder.path);
-	if (*counts->last.text)
-		fprintf(out, "last:     %s\n", counts->last.text);
+	if (*counts->last.text) {
+		fputs("last:     ", out);
+		print_safely(out, counts->last.text);
+		fputc('\n', out);
+	}
 }
 
 static void write_cpus(struct json *json, const struct flight *flight)

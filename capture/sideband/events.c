@@ -218,7 +218,7 @@ static struct error *add_named(struct maker *maker, const char *name)
 	for (size_t i = 0; i < COUNT_OF(short_names); i++) {
 		const char *const *tracepoints = short_names[i].tracepoints;
 
-		if (strcmp(name, short_names[i].name) != 0)
+		if (!is_typed_word(name, short_names[i].name))
 			continue;
 		if (maker && !tracepoints[0])
 			return add_faults(maker);
@@ -238,8 +238,11 @@ static struct error *add_requested(struct maker *maker, const struct event_reque
 		AUTO_FREE char *names = strdup(request->names[i]);
 
 		TRY_ALLOC(names);
+		/* An empty name is refused: it is what the shell leaves of an unquoted "a, b". */
 		for (char *rest = names; rest;)
-			TRY(add_named(maker, strsep(&rest, ",")));
+			for (char *words = trim_blanks(strsep(&rest, ",")); words;
+			     words = words ? trim_blanks(words) : NULL)
+				TRY(add_named(maker, strsep(&words, " \t")));
 	}
 	return NULL;
 }

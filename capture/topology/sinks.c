@@ -129,8 +129,8 @@ struct trace_path topology_path(const struct cpu *cpu, const struct sink *sink)
 
 static bool is_wanted(const struct sink *sink, const char *wanted)
 {
-	return !wanted || strcmp(wanted, sink->name) == 0 ||
-	       strcasecmp(wanted, sink_kind_name(sink->kind)) == 0;
+	return !wanted || is_typed_word(wanted, sink->name) ||
+	       is_typed_word(wanted, sink_kind_name(sink->kind));
 }
 
 static struct error *add_sinks_of(struct error *error, const struct topology *topology, int cpu)

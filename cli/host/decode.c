@@ -18,7 +18,7 @@ struct settings {
 
 static struct error *parse_last(const char *text, void *field)
 {
-	TRY(parse_number(text, UINT32_MAX, field));
+	TRY(parse_count(text, UINT32_MAX, field));
 	return *(uint64_t *)field ? NULL : error_usage("at least one line is needed");
 }
 

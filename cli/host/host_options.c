@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <sys/ioctl.h>
 
+#include "common/text.h"
 #include "common/units.h"
 #include "decode/output/format.h"
 
@@ -33,6 +34,7 @@ static struct error *parse_jobs(const char *text, void *field)
 
 static struct error *parse_bound(const char *text, struct time_bound *bound)
 {
+	text = skip_blanks(text);
 	*bound = (struct time_bound){ .given = *text, .relative = *text == '+' };
 	return bound->given ? parse_duration(text + bound->relative, &bound->time) : NULL;
 }
@@ -42,7 +44,7 @@ static struct error *parse_window(const char *text, void *field)
 	struct time_window *window = field;
 	const char *comma = strchr(text, ',');
 
-	if (!comma || strcmp(text, ",") == 0)
+	if (!comma || comma != strrchr(text, ',') || is_typed_word(text, ","))
 		return error_usage(
 			"'%s' is not START,END, such as 12.5,12.75 or +2ms,+3ms or 12.5,", text);
 	AUTO_FREE char *start = strndup(text, comma - text);

@@ -3,6 +3,7 @@
 
 #include "common/advice.h"
 #include "common/file.h"
+#include "common/text.h"
 #include "common/units.h"
 #include "decode/input/framing.h"
 #include "decode/input/readers.h"
@@ -51,7 +52,7 @@ static struct error *refuse_other_formats(const struct input_file *file)
 
 static struct error *set_register(struct source *source, const char *text)
 {
-	AUTO_FREE char *name = strdup(text);
+	AUTO_FREE char *name = strdup(skip_blanks(text));
 	uint64_t value;
 
 	TRY_ALLOC(name);
@@ -62,6 +63,7 @@ static struct error *set_register(struct source *source, const char *text)
 				   " takes NAME=VALUE, such as TRCIDR0=0x28000ea1, not '%s'",
 				   text);
 	*equals = '\0';
+	trim_blanks(name);
 	if (!source_has_register(source, name))
 		return error_hint(error_usage("decoding %s uses no register called %s",
 					      protocol_name(source->protocol), name),
@@ -76,7 +78,7 @@ static struct error *describe_unit(struct recording *recording, const struct inp
 {
 	enum protocol protocol = PROTOCOL_ETM4;
 
-	if (options->protocol && !protocol_from_name(options->protocol, &protocol))
+	if (options->protocol && !protocol_from_name(skip_blanks(options->protocol), &protocol))
 		return error_usage(FLAG_PROTOCOL
 				   " takes etm4, ete, etm3, ptm, stm or itm, not '%s'",
 				   options->protocol);
@@ -129,7 +131,7 @@ static struct error *choose_framing(const char *name, enum protocol protocol, st
 
 	for (size_t i = 0; name && i < COUNT_OF(framings); i++) {
 		chunk->framing = (enum framing)i;
-		if (strcasecmp(name, framings[i].name) == 0)
+		if (is_typed_word(name, framings[i].name))
 			return NULL;
 	}
 	if (name)
