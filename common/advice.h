@@ -19,6 +19,16 @@
 #define FLAG_SWITCH_OFF "--switch-off"
 
 /* On the board. */
+#define FLAG_PAUSE "--pause-to-drain"
+#define ADVICE_KEEP_ALL "keep all of it with " FLAG_PAUSE
+#define ADVICE_MORE_BUFFER "a larger --buffer-size"
+#define ADVICE_FILTER "a --filter"
+#define ADVICE_DEVICE_TREE                                                                         \
+	"on this kernel only the device tree's arm,buffer-size changes it, as cstrace's overlay jetson-tx2-l4t-etr-16m.dtso does for a TX2"
+#define ADVICE_REAL_TIME "run as root, or raise ulimit -r"
+#define ADVICE_PTRACE                                                                              \
+	"--filter for code that is yet to be loaded needs ptrace, as does " FLAG_PAUSE             \
+	" without real-time priority; leave the debugger, or run as root"
 #define ADVICE_SYMFS "decode with --symfs"
 #define ADVICE_VMLINUX "With --vmlinux, all but the code that was patched will decode"
 #define ADVICE_PERF "try: --backend perf"

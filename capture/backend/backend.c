@@ -10,17 +10,23 @@
 #include "common/advice.h"
 #include "common/units.h"
 
-#define DEFAULT_BUFFER_SIZE (4 * MIB)
 #define SMALLEST_DEFAULT_SIZE (64 * KIB)
+#define LARGEST_DEFAULT_SIZE (128 * MIB)
+#define LARGEST_PAUSED_SIZE (16 * MIB)
 
-uint64_t backend_capacity(const struct backend *backend)
-{
-	uint64_t smallest = UINT64_MAX;
+/* The sink's buffer, perf's ring and our two copies then take a quarter of what is available. */
+#define MEMORY_SHARE 16
 
-	array_for_each (gauge, &backend->gauges)
-		smallest = MIN(smallest, gauge->capacity);
-	return smallest;
-}
+/* In bytes per microsecond: about what four Cortex-A57s make at most. */
+#define FASTEST_TRACE 1024
+#define SHORTEST_LOOK_PERIOD (100 * NS_PER_US)
+#define LONGEST_LOOK_PERIOD (8 * NS_PER_MS)
+
+/* A drain begins with this much room left, or with half of a smaller sink. */
+#define HEADROOM (8 * MIB)
+
+/* A pause begins at a quarter, as nothing is gained by waiting; and at this much, to be short. */
+#define MOST_PER_PAUSE (4 * MIB)
 
 /* A unit can lose its state when its core is powered down. The hold ends with the descriptor. */
 static struct error *hold_off_deep_idle(struct backend *backend)
@@ -40,16 +46,38 @@ static struct error *hold_off_deep_idle(struct backend *backend)
 		path.text);
 }
 
+/* What the board can spare for an ETR that is to be drained. */
+static uint64_t spare_size(const struct plan *plan, const struct sink *sink)
+{
+	const char *root = plan->topology->root;
+	uint64_t most = plan->request.pauses ? LARGEST_PAUSED_SIZE : LARGEST_DEFAULT_SIZE;
+	uint64_t available = KIB * proc_number_or(root, "proc/meminfo", "MemAvailable:", 10, 0);
+	uint64_t pool = KIB * proc_number_or(root, "proc/meminfo", "CmaFree:", 10, 0);
+	uint64_t size = PLAIN_BUFFER_SIZE;
+
+	most = MIN(most, available / MEMORY_SHARE / plan->sinks.count);
+	/* Cameras and GPUs need that pool too. */
+	if (sink->contiguous)
+		most = MIN(most, pool * 2 / 3 / plan->sinks.count);
+	while (size * 2 <= most)
+		size *= 2;
+	return size;
+}
+
 /* A power of two, as perf's rings must be. */
 static uint64_t first_buffer_size(const struct plan *plan)
 {
 	uint64_t wanted = plan->request.buffer_size, size = getpagesize();
 
 	if (!wanted) {
-		wanted = DEFAULT_BUFFER_SIZE;
-		array_for_each (used, &plan->sinks)
-			if (used->sink->resizable && plan->rights.sysfs)
-				wanted = MAX(wanted, used->sink->size);
+		wanted = PLAIN_BUFFER_SIZE;
+		array_for_each (used, &plan->sinks) {
+			if (!used->sink->resizable || !plan->rights.sysfs)
+				continue;
+			wanted = MAX(wanted, used->sink->size);
+			if (plan->request.streams && plan->attachment != ATTACH_THREADS)
+				wanted = MAX(wanted, spare_size(plan, used->sink));
+		}
 	}
 	while (size < wanted)
 		size *= 2;
@@ -220,16 +248,72 @@ struct error *backend_deliver(struct backend *backend, const struct capture_outp
 	return error;
 }
 
-int backend_percent_full(struct backend *backend)
+const struct gauge *backend_gauge(const struct backend *backend, int cpu)
 {
-	int fullest = 0;
+	size_t index = 0;
+
+	while (!cpu_list_has(&backend->plan->sinks.items[index].cpus, cpu))
+		index++;
+	return &backend->gauges.items[index];
+}
+
+static int drain_percent(const struct backend *backend, const struct gauge *gauge)
+{
+	if (backend->plan->request.pauses)
+		return (int)MIN(25, 1 + 100 * MOST_PER_PAUSE / gauge->capacity);
+	return 100 - (int)MIN(50, 1 + 100 * HEADROOM / gauge->capacity);
+}
+
+uint64_t backend_look_period(const struct backend *backend, const struct gauge *gauge)
+{
+	uint64_t room = gauge->capacity * (100 - drain_percent(backend, gauge)) / 100;
+
+	return MAX(SHORTEST_LOOK_PERIOD,
+		   MIN(room / FASTEST_TRACE * NS_PER_US, LONGEST_LOOK_PERIOD));
+}
+
+bool backend_needs_drain(const struct backend *backend, struct gauge *gauge)
+{
+	const struct backend_operations *operations = backend->operations;
+
+	return gauge_read(gauge) >= drain_percent(backend, gauge) ||
+	       (operations->percent_unread &&
+		operations->percent_unread(backend) >= drain_percent(backend, gauge));
+}
+
+/* Else the first drain would take a page fault for each page, with the trace off. */
+static void touch_memory(struct backend *backend, size_t size)
+{
+	size_t used = backend->trace.size;
+
+	if (size <= MAX(backend->touched, used))
+		return;
+	if (pack_room(&backend->trace, size - used))
+		for (size_t at = MAX(backend->touched, used); at < size; at += getpagesize())
+			backend->trace.bytes[at] = 0;
+	backend->trace.size = used;
+	backend->touched = size;
+}
+
+bool backend_is_full(struct backend *backend)
+{
+	size_t stored = 0;
 
 	array_for_each (gauge, &backend->gauges) {
 		int percent = gauge_read(gauge);
 
-		fullest = MAX(fullest, percent);
+		if (percent >= drain_percent(backend, gauge))
+			return true;
+		stored += gauge->capacity * percent / 100;
 	}
-	return fullest;
+	touch_memory(backend, stored);
+	return false;
+}
+
+void backend_lose_cpu(struct backend *backend, int cpu)
+{
+	if (backend->operations->lose_cpu)
+		backend->operations->lose_cpu(backend, cpu);
 }
 
 struct error *backend_resume_cpu(struct backend *backend, int cpu)

@@ -34,11 +34,20 @@ bool backend_is_running(const struct backend *backend);
 MUST_CHECK struct error *backend_deliver(struct backend *backend,
 					 const struct capture_output *output);
 
-/* How full the fullest sink is, from 0 to 100, which means that it has wrapped. */
-int backend_percent_full(struct backend *backend);
+/* Whether a sink is so full that it should be drained now. */
+bool backend_is_full(struct backend *backend);
 
-/* What the smallest sink holds, in bytes. */
-uint64_t backend_capacity(const struct backend *backend);
+/* That of a traced CPU's sink. */
+const struct gauge *backend_gauge(const struct backend *backend, int cpu);
+
+/* For another thread, with its copy of a gauge: whether that sink, or a ring, should be emptied. */
+bool backend_needs_drain(const struct backend *backend, struct gauge *gauge);
+
+/* Short enough that the fastest trace does not get from the threshold to the end of that sink. */
+uint64_t backend_look_period(const struct backend *backend, const struct gauge *gauge);
+
+/* For when a traced CPU has gone offline. */
+void backend_lose_cpu(struct backend *backend, int cpu);
 
 /* Takes up a traced CPU that has been offline. ENODEV means that it is not ready, or gone again. */
 MUST_CHECK struct error *backend_resume_cpu(struct backend *backend, int cpu);

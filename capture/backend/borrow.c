@@ -9,6 +9,7 @@
 #define TMC_CTL_CAPTURING 1
 #define CONSOLE_LEVELS "proc/sys/kernel/printk"
 #define CONSOLE_WITHOUT_INFO 6
+#define REAL_TIME_BUDGET "proc/sys/kernel/sched_rt_runtime_us"
 
 struct device_names {
 	ARRAY(const char *);
@@ -97,12 +98,29 @@ static struct error *quieten_console(struct claim *claim, const char *root)
 	return error_unless(sysfs_write(root, CONSOLE_LEVELS, "%d\n", CONSOLE_WITHOUT_INFO), EROFS);
 }
 
+/*
+ * Throttling would take the CPUs from their gates for 50 ms in each second. Turning it off also
+ * lets a control group with no real-time budget have such threads. The gates have their own
+ * deadline.
+ */
+static struct error *stop_throttling(struct claim *claim, const char *root)
+{
+	if (access(sysfs_path(root, REAL_TIME_BUDGET).text, W_OK) != 0)
+		return NULL;
+	TRY(claim_keep_value(claim, root, REAL_TIME_BUDGET));
+	/* If it is refused, gates may still do; what they miss is told as a loss. */
+	error_free(sysfs_write(root, REAL_TIME_BUDGET, "-1\n"));
+	return NULL;
+}
+
 /* Undone from the end: the units go off, then the sinks are emptied, then the settings return. */
 static struct error *keep_settings(struct claim *claim, const struct plan *plan)
 {
 	const struct topology *topology = plan->topology;
 	bool through_sysfs = plan->request.backend == BACKEND_SYSFS;
 
+	if (plan->request.pauses)
+		TRY(stop_throttling(claim, topology->root));
 	if (!topology->pmu.has_sinks)
 		TRY(quieten_console(claim, topology->root));
 	array_for_each (sink, &topology->sinks)

@@ -44,6 +44,21 @@ void gauge_close(struct gauge *gauge)
 	close_descriptor(&gauge->pointer_fd);
 }
 
+struct gauge gauge_copy(const struct gauge *original)
+{
+	return gauge_open(original->sink, original->capacity);
+}
+
+void gauge_follow(struct gauge *copy, const struct gauge *original)
+{
+	copy->capacity = MIN(copy->capacity, original->capacity);
+	copy->since = original->since;
+	if (original->base == BASE_UNKNOWN)
+		return;
+	copy->base = original->base;
+	copy->base_is_exact = original->base_is_exact;
+}
+
 void gauge_reset(struct gauge *gauge)
 {
 	gauge->base = BASE_UNKNOWN;

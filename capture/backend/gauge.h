@@ -15,6 +15,10 @@ struct gauge {
 struct gauge gauge_open(const struct sink *sink, uint64_t capacity);
 void gauge_close(struct gauge *gauge);
 
+/* With descriptors of its own, for another thread. After each start, let it follow the original. */
+struct gauge gauge_copy(const struct gauge *original);
+void gauge_follow(struct gauge *copy, const struct gauge *original);
+
 /* For when the sink is about to start, perhaps with another buffer. */
 void gauge_reset(struct gauge *gauge);
 

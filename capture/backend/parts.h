@@ -7,6 +7,9 @@
 #include "capture/packer.h"
 #include "capture/sideband/proc.h"
 
+/* The default where memory is not to be spared, or a larger buffer is of no use. */
+#define PLAIN_BUFFER_SIZE (4 * MIB)
+
 struct backend;
 
 /* What the pointers lead to must outlive the back end. */
@@ -23,7 +26,9 @@ struct backend_operations {
 	struct error *(*apply_ranges)(struct backend *backend);
 	struct error *(*start)(struct backend *backend);
 	struct error *(*stop)(struct backend *backend);
-	struct error *(*collect)(struct backend *backend); /* or NULL */
+	struct error *(*collect)(struct backend *backend);    /* or NULL */
+	int (*percent_unread)(const struct backend *backend); /* or NULL; for any thread */
+	void (*lose_cpu)(struct backend *backend, int cpu);   /* or NULL */
 	struct error *(*resume_cpu)(struct backend *backend, int cpu);
 	void (*close)(struct backend *backend); /* or NULL */
 };
@@ -44,6 +49,8 @@ struct backend {
 	ARRAY(struct address_range) ranges;
 	bool running;
 	uint64_t started;
+	struct cpu_list enabled; /* through sysfs, since the last stop */
+	size_t touched;          /* of the memory of `trace` */
 
 	/* What waits to be delivered. The chunks' bytes follow one another in `trace`. */
 	struct packer trace;

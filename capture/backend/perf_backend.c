@@ -4,6 +4,7 @@
  */
 #include <errno.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -37,6 +38,7 @@ struct aux_ring {
 struct perf_state {
 	ARRAY(struct aux_ring) rings;
 	ARRAY(uint64_t) chunk_ends; /* for each sink, when its last chunk ended */
+	pthread_rwlock_t remapping; /* gates look at the rings */
 	union record_buffer buffer;
 };
 
@@ -46,8 +48,21 @@ static const struct planned_sink *sink_of(const struct backend *backend,
 	return &backend->plan->sinks.items[ring->sink_index];
 }
 
-static size_t ring_size_for(const struct backend *backend, const struct sink *sink)
+/* The rings are stopped in order, so the trace of a sink's CPUs goes to that of the last. */
+static bool is_last_of_sink(const struct backend *backend, const struct aux_ring *ring)
 {
+	return cpu_list_next(&sink_of(backend, ring)->cpus, ring->cpu) < 0;
+}
+
+static size_t ring_size_for(const struct backend *backend, const struct aux_ring *ring)
+{
+	const struct plan *plan = backend->plan;
+	const struct sink *sink = sink_of(backend, ring)->sink;
+
+	/* The others are needed only while the last CPU is offline. */
+	if (sink->resizable && backend->claim && plan->attachment == ATTACH_CPUS &&
+	    plan->request.streams && !plan->request.buffer_size && !is_last_of_sink(backend, ring))
+		return MIN(backend->buffer_size, PLAIN_BUFFER_SIZE);
 	/* An ETR's buffer grows to the ring's size. Other sinks need room to be read whole. */
 	if (sink->resizable || sink->kind == SINK_TRBE)
 		return backend->buffer_size;
@@ -63,7 +78,7 @@ static size_t ring_size_for(const struct backend *backend, const struct sink *si
 static struct error *map_rings(struct backend *backend, struct aux_ring *ring, int fd)
 {
 	const struct sink *sink = sink_of(backend, ring)->sink;
-	size_t size = ring_size_for(backend, sink);
+	size_t size = ring_size_for(backend, ring);
 
 	TRY(ring_map(&ring->records, fd, RECORD_RING_SIZE));
 	/* Without sinks/, each mapping takes the flagged sink and clears its flag. */
@@ -138,6 +153,7 @@ static struct error *open_perf(struct backend *backend)
 	const struct plan *plan = backend->plan;
 
 	TRY_ALLOC(backend->perf = calloc(1, sizeof *backend->perf));
+	pthread_rwlock_init(&backend->perf->remapping, NULL);
 	TRY_ALLOC(array_extend(&backend->perf->chunk_ends, plan->sinks.count));
 	if (plan->attachment == ATTACH_THREAD)
 		return add_ring(backend, 0, ANY_CPU);
@@ -391,6 +407,52 @@ static struct error *stop_perf(struct backend *backend)
 	return NULL;
 }
 
+static int percent_between(const __u64 *tail, const __u64 *head, size_t size)
+{
+	uint64_t from = __atomic_load_n(tail, __ATOMIC_ACQUIRE),
+		 to = __atomic_load_n(head, __ATOMIC_ACQUIRE);
+
+	return to > from ? (int)MIN((to - from) * 100 / size, 100) : 0;
+}
+
+/* A TRBE and a thread's events fill their rings with no drain. */
+static int percent_unread(const struct backend *backend)
+{
+	int fullest = 0;
+
+	if (backend->plan->attachment == ATTACH_CPUS &&
+	    backend->plan->sinks.items->sink->kind != SINK_TRBE)
+		return 0;
+	if (pthread_rwlock_tryrdlock(&backend->perf->remapping) != 0)
+		return 100;
+	array_for_each (ring, &backend->perf->rings) {
+		const struct perf_event_mmap_page *page = ring->records.control;
+
+		if (!ring->bytes)
+			continue;
+
+		int trace = percent_between(&page->aux_tail, &page->aux_head, ring->size);
+		int records = percent_between(&page->data_tail, &page->data_head, RECORD_RING_SIZE);
+
+		fullest = MAX(fullest, MAX(trace, records));
+	}
+	pthread_rwlock_unlock(&backend->perf->remapping);
+	return fullest;
+}
+
+static void lose_cpu(struct backend *backend, int cpu)
+{
+	array_for_each (ring, &backend->perf->rings) {
+		struct gauge *gauge = &backend->gauges.items[ring->sink_index];
+
+		if (ring->cpu != cpu || !is_last_of_sink(backend, ring))
+			continue;
+		array_for_each (other, &backend->perf->rings)
+			if (other->sink_index == ring->sink_index && other->size)
+				gauge->capacity = MIN(gauge->capacity, other->size);
+	}
+}
+
 /* The kernel drops a CPU's own events when it goes offline. Those of threads stay. */
 static struct error *resume_cpu(struct backend *backend, int cpu)
 {
@@ -400,8 +462,13 @@ static struct error *resume_cpu(struct backend *backend, int cpu)
 	array_for_each (ring, &backend->perf->rings) {
 		if (ring->cpu != cpu)
 			continue;
+		pthread_rwlock_wrlock(&backend->perf->remapping);
 		close_ring(ring);
-		TRY(open_ring(backend, ring));
+
+		struct error *error = open_ring(backend, ring);
+
+		pthread_rwlock_unlock(&backend->perf->remapping);
+		TRY(error);
 		TRY(filter_ring(backend, ring));
 		/* A sink that has no other CPU has got a new buffer. */
 		if (cpu_list_count(&sink_of(backend, ring)->cpus) == 1)
@@ -429,6 +496,8 @@ const struct backend_operations perf_operations = {
 	.start = start_perf,
 	.stop = stop_perf,
 	.collect = collect,
+	.percent_unread = percent_unread,
+	.lose_cpu = lose_cpu,
 	.resume_cpu = resume_cpu,
 	.close = close_perf,
 };

@@ -32,6 +32,8 @@ static struct error *enable_source(struct backend *backend, const struct sink *s
 
 	struct error *error = sysfs_write(unit_of(backend, cpu)->path, "enable_source", "1\n");
 
+	if (!error)
+		cpu_list_add(&backend->enabled, cpu);
 	if (!error || error->number != EBUSY)
 		return error_unless(error, ENXIO); /* the CPU is offline */
 	error_free(error);
@@ -43,7 +45,7 @@ static struct error *start_sysfs(struct backend *backend)
 	struct gauge *gauge = backend->gauges.items;
 
 	array_for_each (used, &backend->plan->sinks) {
-		/* The driver gives the sink a new buffer each time. */
+		/* The driver may give the sink a new buffer. */
 		gauge_reset(gauge);
 		cpu_list_for_each (cpu, &used->cpus) {
 			TRY(enable_source(backend, used->sink, cpu));
@@ -55,12 +57,13 @@ static struct error *start_sysfs(struct backend *backend)
 	return NULL;
 }
 
-static struct error *read_device(struct backend *backend, const struct sink *sink, size_t *size)
+static struct error *read_device(struct backend *backend, const struct sink *sink,
+				 struct trace_chunk *chunk)
 {
 	AUTO_CLOSE int fd = open(sink->device, O_RDONLY | O_CLOEXEC);
 	size_t capacity = sink_capacity(backend, sink);
 
-	*size = 0;
+	chunk->end = capture_now();
 	/* It was never started, as all its CPUs are offline. */
 	if (fd < 0 && errno == EINVAL)
 		return NULL;
@@ -72,25 +75,23 @@ static struct error *read_device(struct backend *backend, const struct sink *sin
 	ssize_t got = 1;
 
 	TRY_ALLOC(room);
-	while (*size < capacity &&
-	       (got = TEMP_FAILURE_RETRY(read(fd, room + *size, capacity - *size))) > 0)
-		*size += got;
+	while (chunk->size < capacity &&
+	       (got = TEMP_FAILURE_RETRY(read(fd, room + chunk->size, capacity - chunk->size))) > 0)
+		chunk->size += got;
 	if (got < 0)
-		*size = 0;
-	backend->trace.size -= capacity - *size;
+		chunk->size = 0;
+	backend->trace.size -= capacity - chunk->size;
 	return got < 0 ? error_errno("cannot read %s", sink->device) : NULL;
 }
 
-static struct error *read_sink(struct backend *backend, const struct planned_sink *used,
-			       uint64_t stopped)
+static struct error *read_sink(struct backend *backend, const struct planned_sink *used)
 {
 	struct trace_chunk chunk = { .start = backend->started,
-				     .end = stopped,
 				     .cpu = cpu_list_next(&used->cpus, -1),
 				     .pid = UNKNOWN_ID,
 				     .tid = UNKNOWN_ID };
 
-	TRY(read_device(backend, used->sink, &chunk.size));
+	TRY(read_device(backend, used->sink, &chunk));
 	/* Old kernels tell of a wrap in no other way. */
 	if (chunk.size == sink_capacity(backend, used->sink))
 		chunk.flags = PERF_AUX_FLAG_TRUNCATED;
@@ -98,19 +99,39 @@ static struct error *read_sink(struct backend *backend, const struct planned_sin
 	return NULL;
 }
 
+static struct error *disable_source(struct backend *backend, int cpu)
+{
+	cpu_list_remove(&backend->enabled, cpu);
+	return sysfs_write(unit_of(backend, cpu)->path, "enable_source", "0\n");
+}
+
+/*
+ * An ETR that is read with every unit off loses its buffer. Getting another is slow, and waits for
+ * the kernel's workers on CPUs that may be held. So one unit stays on for the reading, which stops
+ * the sink meanwhile; the next start discards what that unit adds afterwards.
+ */
+static struct error *stop_sink(struct backend *backend, const struct planned_sink *used)
+{
+	struct error *error = NULL;
+	int kept = UNKNOWN_ID;
+
+	cpu_list_for_each (cpu, &used->cpus)
+		if (used->sink->kind == SINK_ETR && cpu_list_has(&backend->enabled, cpu))
+			kept = cpu;
+	cpu_list_for_each (cpu, &used->cpus)
+		if (cpu != kept)
+			error = error_first(error, disable_source(backend, cpu));
+	error = error_first(error, read_sink(backend, used));
+	return kept == UNKNOWN_ID ? error : error_first(error, disable_source(backend, kept));
+}
+
 /* The units are turned off, and not only the sink, so that each begins anew with a sync. */
 static struct error *stop_sysfs(struct backend *backend)
 {
 	struct error *error = NULL;
 
-	array_for_each (planned, &backend->plan->cpus)
-		error = error_first(error,
-				    sysfs_write(planned->cpu->unit->path, "enable_source", "0\n"));
-
-	uint64_t stopped = capture_now();
-
 	array_for_each (used, &backend->plan->sinks)
-		error = error_first(error, read_sink(backend, used, stopped));
+		error = error_first(error, stop_sink(backend, used));
 	return error;
 }
 

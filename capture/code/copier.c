@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "capture/failure.h"
+#include "capture/lock.h"
 #include "common/advice.h"
 #include "common/units.h"
 
@@ -84,9 +85,9 @@ struct error *copier_start(struct writer *writer, uint64_t limit, struct copier 
 	TRY_ALLOC(copier);
 	*copier = (struct copier){ .writer = writer,
 				   .limit = limit,
-				   .lock = PTHREAD_MUTEX_INITIALIZER,
 				   .changed = PTHREAD_COND_INITIALIZER,
 				   .end = &copier->first };
+	lock_init(&copier->lock);
 	errno = pthread_create(&copier->thread, NULL, work, copier);
 	if (errno)
 		return error_errno("cannot start a thread");

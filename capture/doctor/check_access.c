@@ -15,22 +15,6 @@ enum {
 	PARANOID_OWN_CODE = 2
 };
 
-int64_t proc_number_or(const char *root, const char *file, const char *key, int base,
-		       int64_t fallback)
-{
-	AUTO_FCLOSE FILE *stream = fopen(sysfs_path(root, "%s", file).text, "re");
-	char line[256], *end;
-
-	while (stream && fgets(line, sizeof line, stream)) {
-		if (strncmp(line, key, strlen(key)) != 0)
-			continue;
-		int64_t number = strtoll(line + strlen(key), &end, base);
-
-		return end == line + strlen(key) ? fallback : number;
-	}
-	return fallback;
-}
-
 static bool has_capability(const char *root, int capability)
 {
 	return proc_number_or(root, "proc/self/status", "CapEff:", 16, 0) >> capability & 1;

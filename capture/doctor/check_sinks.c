@@ -135,24 +135,11 @@ struct error *check_sinks(struct exam *exam)
 	return exam_is_clear(exam) ? exam_find(exam, VERDICT_OK, "no sink is in use") : NULL;
 }
 
-static bool needs_contiguous_memory(const struct sink *sink)
-{
-	const char *node = sink->component->node;
-
-	/* The drivers that can scatter a buffer are those that can resize one. */
-	if (sink->resizable && node && sysfs_exists(node, "arm,scatter-gather"))
-		return false;
-	array_for_each (output, &sink->component->outputs)
-		if (output->to->kind == COMPONENT_HELPER)
-			return false; /* a CATU */
-	return !sysfs_exists(sink->path, "../iommu_group");
-}
-
 static struct error *check_etr(struct exam *exam, const struct sink *sink)
 {
 	uint64_t pool = KIB * proc_number_or(exam->root, "proc/meminfo", "CmaTotal:", 10, 0);
 
-	if (!needs_contiguous_memory(sink))
+	if (!sink->contiguous)
 		return exam_find(exam, VERDICT_OK, "the %s of %s need not be contiguous",
 				 format_size(sink->size).text, sink->name);
 	if (sink->size <= MAX(pool, LARGEST_PLAIN_BLOCK))

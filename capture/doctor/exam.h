@@ -83,7 +83,3 @@ typedef struct error *check_function(struct exam *exam);
 check_function check_kernel, check_device_tree, check_paths, check_authentication, check_cpus,
 	check_permissions, check_locked_memory, check_sinks, check_buffer, check_trace_ids,
 	check_context_ids, check_idle;
-
-/* What follows "KEY" on its line of a file such as /proc/meminfo, or `fallback`. */
-int64_t proc_number_or(const char *root, const char *file, const char *key, int base,
-		       int64_t fallback);

@@ -336,8 +336,7 @@ static struct error *check_buffer_size(struct plan *plan)
 		if (size && size != sink->size && sink->kind != SINK_TRBE && !sink->resizable)
 			TRY(notes_add(&plan->notes, "the buffer of %s stays %s: %s", sink->name,
 				      format_size(sink->size).text,
-				      sink->kind == SINK_ETR ? "on this kernel only the device "
-							       "tree's arm,buffer-size changes it"
+				      sink->kind == SINK_ETR ? ADVICE_DEVICE_TREE
 							     : "it is memory on the chip"));
 	}
 	return NULL;

@@ -31,6 +31,8 @@ struct trace_request {
 	struct trace_features features;
 	size_t filter_count;
 	bool snapshot; /* the sink is left to wrap, and is read only for its last moments */
+	bool streams;  /* it is drained whenever it fills, so a large one loses less */
+	bool pauses;   /* and what is traced is held still for that */
 };
 
 /* What this process may do and see. */

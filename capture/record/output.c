@@ -5,18 +5,37 @@
 #include "capture/writer/entries.h"
 #include "common/advice.h"
 
-static struct error *note_write(struct recorder *recorder, struct error *error)
-{
-	recorder->write_failed |= error != NULL;
-	return error;
-}
-
 static bool is_of_target(const struct recorder *recorder, const struct record *record)
 {
 	if (recorder->session.plan.request.scope == SCOPE_THREAD &&
 	    record->header->type != PERF_RECORD_MMAP2)
 		return record->tid == recorder->target;
 	return processes_is_target(&recorder->session.processes, record->pid);
+}
+
+static struct error *write_record(void *taker, const struct record *record)
+{
+	struct recorder *recorder = taker;
+
+	recorder->tally.samples += record->header->type == PERF_RECORD_SAMPLE;
+	return recorder->file.record(recorder->file.taker, record);
+}
+
+static struct error *write_chunk(void *taker, const struct trace_chunk *chunk)
+{
+	struct recorder *recorder = taker;
+
+	tally_chunk(&recorder->tally, chunk);
+	recorder->has_unflushed_trace = true;
+	return recorder->file.chunk(recorder->file.taker, chunk);
+}
+
+static struct error *write_loss(void *taker, const struct trace_loss *loss)
+{
+	struct recorder *recorder = taker;
+
+	tally_loss(&recorder->tally, loss);
+	return recorder->file.loss(recorder->file.taker, loss);
 }
 
 static struct error *take_record(void *taker, const struct record *record)
@@ -30,6 +49,11 @@ static struct error *take_record(void *taker, const struct record *record)
 	if (of_target)
 		TRY(filters_see(&recorder->session.filters, record, &recorder->warnings));
 	TRY(tally_record(&recorder->tally, &recorder->session.plan, record, of_target));
+	if (recorder->session.gates)
+		TRY(breach_see(&recorder->breach, &recorder->session.plan, record,
+			       recorder->session.plan.request.scope == SCOPE_CPUS
+				       ? record->pid > 0 && record->pid != recorder->own_pid
+				       : of_target));
 	return recorder->store.record(recorder->store.taker, record);
 }
 
@@ -45,33 +69,6 @@ static struct error *take_loss(void *taker, const struct trace_loss *loss)
 	const struct capture_output *store = &((struct recorder *)taker)->store;
 
 	return store->loss(store->taker, loss);
-}
-
-static struct error *write_record(void *taker, const struct record *record)
-{
-	struct recorder *recorder = taker;
-
-	recorder->tally.samples += record->header->type == PERF_RECORD_SAMPLE;
-	return note_write(recorder, writer_add_record(recorder->writer, record));
-}
-
-static struct error *write_chunk(void *taker, const struct trace_chunk *chunk)
-{
-	struct recorder *recorder = taker;
-
-	TRY(note_write(recorder, writer_add_chunk(recorder->writer, chunk)));
-	tally_chunk(&recorder->tally, chunk);
-	recorder->written_until = chunk->end;
-	recorder->has_unflushed_trace = true;
-	return NULL;
-}
-
-static struct error *write_loss(void *taker, const struct trace_loss *loss)
-{
-	struct recorder *recorder = taker;
-
-	tally_loss(&recorder->tally, loss);
-	return entry_add_loss(writer_spool(recorder->writer), loss);
 }
 
 static struct capture_output file_output(struct recorder *recorder)
@@ -118,6 +115,9 @@ struct error *output_open(struct recorder *recorder)
 	TRY(write_preface(recorder->writer, &recorder->session.plan, settings->command));
 	TRY(store_kernel(recorder));
 	TRY(write_target(recorder));
+	TRY(writer_flush(recorder->writer));
+	TRY(write_queue_start(recorder->writer, &recorder->queue));
+	recorder->file = write_queue_input(recorder->queue);
 	TRY(session_connect(&recorder->session, (struct capture_output){ take_record, take_chunk,
 									 take_loss, recorder }));
 	return output_flush(recorder);
@@ -155,7 +155,41 @@ struct error *output_flush(struct recorder *recorder)
 {
 	recorder->has_unflushed_trace = false;
 	TRY(write_warnings(recorder->writer, &recorder->warnings, &recorder->warnings_written));
-	return note_write(recorder, writer_end_round(recorder->writer));
+	return write_queue_flush(recorder->queue);
+}
+
+/* The larger buffer, if there can be one. */
+static const char *more_room(const struct recorder *recorder)
+{
+	const struct sink *sink = recorder->session.plan.sinks.items->sink;
+
+	if (sink->resizable || sink->kind == SINK_TRBE)
+		return ADVICE_MORE_BUFFER;
+	return sink->kind == SINK_ETR ? "a larger buffer: " ADVICE_DEVICE_TREE : "fewer CPUs";
+}
+
+/* Names only what has not been tried, and can be. */
+static struct error *advise_on_losses(struct recorder *recorder)
+{
+	const struct trace_request *request = &recorder->session.plan.request;
+	bool has_lost = recorder->tally.wraps || recorder->tally.losses[TRAILER_LOSS_DRAIN].count;
+
+	if (request->snapshot || !has_lost)
+		return NULL;
+	if (!request->pauses)
+		return notes_add(recorder->notes,
+				 "the trace outgrew the sink; " ADVICE_KEEP_ALL ", or try %s",
+				 more_room(recorder));
+	if (recorder->tally.wraps)
+		return notes_add(&recorder->warnings,
+				 "the sink wrapped in spite of " FLAG_PAUSE "; try %s%s",
+				 request->filter_count ? "" : ADVICE_FILTER " or ",
+				 more_room(recorder));
+	if (!recorder->pauses_by_ptrace)
+		return notes_add(
+			&recorder->warnings,
+			"threads ran during a pause: a hold ran out, or their real-time priority is as high as cstrace's");
+	return NULL;
 }
 
 static struct error *add_last_warnings(struct recorder *recorder)
@@ -172,32 +206,37 @@ static struct error *add_last_warnings(struct recorder *recorder)
 			      "threads ran at the same time on CPUs that share a sink, where the "
 			      "kernel loses and repeats an unprivileged user's trace without a "
 			      "sign; " ADVICE_ONE_THREAD));
-	if (recorder->settings.pause_to_drain && recorder->tally.wraps)
-		TRY(notes_add(&recorder->warnings,
-			      "the sink wrapped in spite of --pause-to-drain; try a larger "
-			      "--buffer-size, fewer CPUs or a --filter"));
-	return NULL;
+	return advise_on_losses(recorder);
 }
 
-static struct error *write_ending(struct recorder *recorder)
+static struct error *write_ending(struct recorder *recorder, struct written written)
 {
-	if (recorder->write_failed)
-		TRY(write_loss(
-			recorder,
-			&(struct trace_loss){ MAX(recorder->written_until, recorder->session.began),
-					      capture_now(), UNKNOWN_ID, TRAILER_LOSS_WRITE }));
-	else
+	struct trace_loss rest = { MAX(written.until, recorder->session.began), capture_now(),
+				   UNKNOWN_ID, TRAILER_LOSS_WRITE };
+
+	if (written.failed) {
+		recorder->tally.trace_bytes = written.trace_bytes;
+		tally_loss(&recorder->tally, &rest);
+		TRY(entry_add_loss(writer_spool(recorder->writer), &rest));
+	} else {
 		TRY(store_kernel(recorder));
+	}
 	TRY(entry_add_clock_pair(writer_spool(recorder->writer)));
 	TRY(add_last_warnings(recorder));
-	TRY(output_flush(recorder));
+	TRY(write_warnings(recorder->writer, &recorder->warnings, &recorder->warnings_written));
+	TRY(writer_end_round(recorder->writer));
 	return writer_finish(recorder->writer);
 }
 
 struct error *output_close(struct recorder *recorder)
 {
-	struct error *error = copier_finish(TAKE(recorder->needed.copier), &recorder->warnings);
-	struct error *ending = recorder->writer ? write_ending(recorder) : NULL;
+	struct written written = { 0 };
+	struct error *error = write_queue_finish(TAKE(recorder->queue), &written);
+
+	error = error_first(error,
+			    copier_finish(TAKE(recorder->needed.copier), &recorder->warnings));
+
+	struct error *ending = recorder->writer ? write_ending(recorder, written) : NULL;
 
 	error = error_first(error, recording_files_close(&recorder->files, !ending));
 	if (ending)

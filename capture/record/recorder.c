@@ -17,6 +17,7 @@ struct recorder *recorder_new(const struct record_settings *settings, struct not
 	if (recorder) {
 		recorder->settings = *settings;
 		recorder->notes = notes;
+		recorder->own_pid = getpid();
 	}
 	return recorder;
 }
@@ -92,15 +93,14 @@ static struct error *take_target(struct recorder *recorder)
 	const struct record_settings *settings = &recorder->settings;
 	struct tracer *tracer = &recorder->tracer;
 
-	tracer->follows =
-		settings->pause_to_drain || !filters_all_placed(&recorder->session.filters);
+	tracer->follows = settings->trace.pauses || !filters_all_placed(&recorder->session.filters);
 	if (!settings->command)
-		return settings->pause_to_drain ? tracer_seize_family(tracer, settings->pid) : NULL;
+		return NULL;
 
-	struct launch_setup setup = { settings->command,
-				      settings->trace.pinned ? &recorder->session.plan.traced
-							     : NULL,
-				      &recorder->signals.original_mask, tracer->follows };
+	struct launch_setup setup = {
+		settings->command, settings->trace.pinned ? &recorder->session.plan.traced : NULL,
+		&recorder->signals.original_mask, !filters_all_placed(&recorder->session.filters)
+	};
 
 	TRY(launch_start(&setup, tracer, &recorder->launch));
 	recorder->target = recorder->launch.pid;
@@ -111,9 +111,7 @@ static struct error *explain_ptrace(struct error *error, const struct recorder *
 {
 	if (!error || error->number != EPERM || recorder->launch.failure_status)
 		return error;
-	return error_hint(error,
-			  "--pause-to-drain, and --filter for code that is yet to be loaded, "
-			  "need ptrace; leave the debugger, or run as root");
+	return error_hint(error, ADVICE_PTRACE);
 }
 
 static struct error *open_session(struct recorder *recorder)
@@ -151,14 +149,16 @@ struct error *recorder_start(struct recorder *recorder)
 	if (recorder->session.plan.request.snapshot)
 		TRY(snapshot_open(&recorder->session, &recorder->snapshot));
 	TRY(output_open(recorder));
-	/* A pause or a stop comes too late if this thread must wait for a CPU, as a user's must. */
-	if (recorder->settings.pause_to_drain || recorder->snapshot.backlog)
-		sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK,
-				   &(struct sched_param){ .sched_priority = 1 });
+	/* A drain or a stop comes too late if this thread must wait for a CPU, as a user's must. */
+	sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK,
+			   &(struct sched_param){ .sched_priority = 1 });
+	if (recorder->settings.trace.pauses)
+		TRY(explain_ptrace(pauses_open(recorder), recorder));
 	TRY(explain_ptrace(hold_for_filters(recorder), recorder));
 	TRY(session_read_sideband(&recorder->session));
 	TRY(needed_files_add_running(&recorder->needed));
-	TRY(session_start(&recorder->session));
+	recorder->windows.sampling = recorder->settings.sampling;
+	TRY(windows_open(&recorder->windows, &recorder->session));
 	TRY(mark_clocks(recorder));
 	return tell_warnings(recorder);
 }
@@ -170,7 +170,7 @@ struct error *recorder_run(struct recorder *recorder)
 	recorder->released = true;
 	if (recorder->launch.pid)
 		TRY(launch_release(&recorder->launch));
-	if (recorder->settings.pause_to_drain || tracer->stops_at_syscalls)
+	if (recorder->pauses_by_ptrace || tracer->stops_at_syscalls)
 		tracer_resume(tracer);
 	else
 		TRY(tracer_release(tracer));
@@ -209,8 +209,8 @@ static struct error *take_the_rest(struct recorder *recorder)
 	TRY(session_end(&recorder->session));
 	if (recorder->snapshot.backlog)
 		backlog_end(recorder->snapshot.backlog, recorder->session.stopped);
-	if (recorder->write_failed)
-		return NULL;
+	TRY(windows_end(&recorder->windows, &recorder->session));
+	recorder->tally.windows = recorder->settings.sampling.period ? recorder->windows.count : 0;
 	TRY(session_poll(&recorder->session));
 	TRY(warn_of_survivors(recorder));
 	return recorder->snapshot.backlog ? output_snapshot(recorder) : NULL;
@@ -223,6 +223,7 @@ struct error *recorder_finish(struct recorder *recorder, char **summary)
 	if (recorder->launch.pid && !recorder->released)
 		launch_abort(&recorder->launch, &recorder->tracer);
 	error = error_first(error, tracer_release(&recorder->tracer));
+	gates_close(TAKE(recorder->session.gates));
 	sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){ 0 });
 	/* The file is finished first: the kernel's text is stored while the events are open. */
 	error = error_first(output_close(recorder), error);
@@ -284,6 +285,7 @@ void recorder_free(struct recorder *recorder)
 	writer_free(recorder->writer);
 	kernel_code_free(&recorder->kernel);
 	needed_files_free(&recorder->needed);
+	breach_watch_free(&recorder->breach);
 	tally_free(&recorder->tally);
 	launch_free(&recorder->launch);
 	tracer_free(&recorder->tracer);

@@ -2,11 +2,14 @@
 #pragma once
 
 #include "capture/code/kernel.h"
+#include "capture/record/breach.h"
 #include "capture/record/needed_files.h"
 #include "capture/record/snapshot.h"
 #include "capture/record/tally.h"
+#include "capture/record/windows.h"
 #include "capture/session/signals.h"
 #include "capture/target/launch.h"
+#include "capture/writer/queue.h"
 #include "capture/writer/recording_files.h"
 
 /* What the pointers lead to must outlive the recorder. */
@@ -19,7 +22,7 @@ struct record_settings {
 	const char *const *filters; /* trace.filter_count of them */
 	uint64_t duration;          /* or 0 */
 	uint64_t embed_limit;
-	bool pause_to_drain;
+	struct sampling sampling;
 	char *const *command_line; /* for the file's header */
 };
 
@@ -35,19 +38,24 @@ struct recorder {
 	struct signals signals;
 	struct tracer tracer;
 	struct launch launch;
+	int own_pid;
 	int target;    /* a process; or 0 */
 	bool released; /* the command has been let run */
 
 	struct recording_files files;
 	struct writer *writer;
+	struct write_queue *queue;
+	struct capture_output file; /* the queue's input */
 	struct kernel_code kernel;
 	struct needed_files needed;
 	struct tally tally;
-	struct capture_output store; /* the file; or for a snapshot, its backlog */
+	struct capture_output store; /* leads to `file`; or for a snapshot, its backlog */
 	struct snapshot snapshot;
-	bool has_unflushed_trace, write_failed;
+	struct breach_watch breach; /* of the gates' holds */
+	bool pauses_by_ptrace;
+	struct windows windows;
+	bool has_unflushed_trace;
 
-	uint64_t written_until;
 	bool out_of_time;
 	bool blames_machine; /* a step failed for the hardware or the kernel, not for a file or the
 				command */
@@ -59,7 +67,7 @@ MUST_CHECK struct error *output_open(struct recorder *recorder);
 /* Writes what a snapshot has kept, after the last of the trace has been delivered. */
 MUST_CHECK struct error *output_snapshot(struct recorder *recorder);
 
-/* Puts all that has been learnt on the disk. */
+/* Has all that has been learnt put on the disk. */
 MUST_CHECK struct error *output_flush(struct recorder *recorder);
 
 MUST_CHECK struct error *output_close(struct recorder *recorder);
@@ -72,6 +80,12 @@ MUST_CHECK struct error *tell_warnings(struct recorder *recorder);
  * few context switches to fit its clock by. This adds some, and is for both ends of a recording.
  */
 MUST_CHECK struct error *mark_clocks(struct recorder *recorder);
+
+/* Starts the gates, or failing that takes the target with ptrace. */
+MUST_CHECK struct error *pauses_open(struct recorder *recorder);
+
+/* Empties the sinks in a pause. Without gates, the tracer must have the target. */
+MUST_CHECK struct error *drain_paused(struct recorder *recorder);
 
 /* Watches the sinks, the target and the CPUs until the recording should end. */
 MUST_CHECK struct error *watch(struct recorder *recorder);

@@ -108,6 +108,9 @@ struct error *tally_describe(const struct tally *tally, const struct plan *plan,
 			plural(tally->samples));
 	fprintf(out, " from CPU%s %s in %s", plural(plan->cpus.count),
 		cpu_list_format(&plan->traced).text, format_duration(tally->duration).text);
+	if (tally->windows)
+		fprintf(out, ", sampled in %s window%s", format_count(tally->windows).text,
+			plural(tally->windows));
 	if (tally->pauses)
 		fprintf(out, " with %s pause%s", format_count(tally->pauses).text,
 			plural(tally->pauses));

@@ -11,7 +11,7 @@ struct loss_count {
 
 /* A zeroed one is empty. */
 struct tally {
-	uint64_t trace_bytes, chunks, wraps, samples, lost_records, pauses, duration;
+	uint64_t trace_bytes, chunks, wraps, samples, lost_records, pauses, windows, duration;
 	struct loss_count losses[TRAILER_LOSS_WRITE + 1]; /* by cause */
 	uint64_t untraced_time;                           /* of the target, on CPUs not traced */
 	struct cpu_list untraced_cpus;

@@ -3,13 +3,7 @@
 #include "capture/sideband/visit.h"
 #include "capture/writer/entries.h"
 
-/* A pause takes a while to stop every thread, and nothing is gained by waiting. */
-#define DRAIN_PERCENT 50
-#define PAUSE_PERCENT 25
-
-/* In bytes per microsecond: about what four Cortex-A57s make at most. */
-#define FASTEST_TRACE 1024
-#define SHORTEST_SLEEP (100 * NS_PER_US)
+/* The sideband's rings must be read in time too. */
 #define LONGEST_SLEEP (4 * NS_PER_MS)
 
 #define LOOK_PERIOD (10 * NS_PER_MS)
@@ -21,17 +15,22 @@ struct timers {
 	uint64_t look, flush, clock;
 };
 
-static int drain_percent(const struct recorder *recorder)
-{
-	return recorder->settings.pause_to_drain ? PAUSE_PERCENT : DRAIN_PERCENT;
-}
-
-/* Short enough that the fastest trace does not get from the threshold to the end of the buffer. */
 static uint64_t sleep_time(const struct recorder *recorder)
 {
-	uint64_t room = backend_capacity(recorder->session.backend) * drain_percent(recorder) / 100;
+	const struct session *session = &recorder->session;
+	uint64_t time = MIN(windows_time_left(&recorder->windows), LONGEST_SLEEP);
 
-	return MAX(SHORTEST_SLEEP, MIN(room / FASTEST_TRACE * NS_PER_US, LONGEST_SLEEP));
+	if (session->gates || !session_is_tracing(session))
+		return time;
+	array_for_each (gauge, &session->backend->gauges)
+		time = MIN(time, backend_look_period(session->backend, gauge));
+	return time;
+}
+
+static int wake_fd(const struct recorder *recorder)
+{
+	return recorder->session.gates ? gates_fd(recorder->session.gates)
+				       : triggers_wake_fd(&recorder->snapshot.triggers);
 }
 
 static struct error *drain_running(struct recorder *recorder)
@@ -40,57 +39,39 @@ static struct error *drain_running(struct recorder *recorder)
 	return output_flush(recorder);
 }
 
-/* The disk is written to during the pause, so that a slow one cannot make the sink wrap. */
-static struct error *drain_paused(struct recorder *recorder)
-{
-	struct spool *spool = writer_spool(recorder->writer);
-	struct trace_span pause = { .from = capture_now() };
-
-	TRY(tracer_pause(&recorder->tracer));
-
-	struct trace_loss loss = { capture_now(), 0, UNKNOWN_ID, TRAILER_LOSS_DRAIN };
-
-	TRY(session_stop(&recorder->session));
-	TRY(session_poll(&recorder->session));
-	TRY(output_flush(recorder));
-	TRY(session_start(&recorder->session));
-	loss.end = capture_now();
-	tracer_resume(&recorder->tracer);
-	recorder->tally.pauses++;
-	pause.to = capture_now();
-	TRY(session_add_entry(&recorder->session, TRAILER_PAUSE, pause.to, &pause, sizeof pause));
-	/* Other processes ran on. That counts as a loss only where they were asked for. */
-	if (recorder->session.plan.request.scope == SCOPE_CPUS)
-		tally_loss(&recorder->tally, &loss);
-	return entry_add_loss(spool, &loss);
-}
-
 /* The thread that mapped the code is held at its system call, so none of it has run yet. */
 static struct error *follow_filters(struct recorder *recorder)
 {
 	struct tracer *tracer = &recorder->tracer;
+	bool applies = recorder->session.filters.changed && recorder->windows.is_open;
 
-	if (recorder->session.filters.changed && !session_is_tracing(&recorder->session))
+	if (applies && !session_is_tracing(&recorder->session))
 		TRY(session_start(&recorder->session));
-	else if (recorder->session.filters.changed)
-		TRY(tracer->threads.count ? drain_paused(recorder) : drain_running(recorder));
+	else if (applies)
+		TRY(tracer->threads.count || recorder->session.gates ? drain_paused(recorder)
+								     : drain_running(recorder));
 	if (!tracer->stops_at_syscalls || !filters_all_placed(&recorder->session.filters))
 		return NULL;
 	tracer->stops_at_syscalls = false;
-	return recorder->settings.pause_to_drain ? NULL : tracer_release(tracer);
+	return recorder->pauses_by_ptrace ? NULL : tracer_release(tracer);
 }
 
 static struct error *drain_if_full(struct recorder *recorder)
 {
-	if (!session_is_tracing(&recorder->session) || recorder->snapshot.backlog)
+	struct session *session = &recorder->session;
+
+	if (session->gates && gates_are_holding(session->gates) && !session_is_tracing(session)) {
+		/* A window has closed meanwhile, so a poll is all that it takes. */
+		TRY(session_poll(session));
+		gates_hold(session->gates);
+		gates_release(session->gates);
+	}
+	if (!session_is_tracing(session) || recorder->snapshot.backlog)
 		return NULL;
-
-	bool full = backend_percent_full(recorder->session.backend) >= drain_percent(recorder);
-
-	if (!recorder->settings.pause_to_drain)
-		return full ? drain_running(recorder) : NULL;
-	/* Nobody watches the sink during a write, so that too is done in a pause. */
-	return full || writer_will_flush_soon(recorder->writer) ? drain_paused(recorder) : NULL;
+	if (session->gates ? !gates_are_holding(session->gates)
+			   : !backend_is_full(session->backend))
+		return NULL;
+	return recorder->settings.trace.pauses ? drain_paused(recorder) : drain_running(recorder);
 }
 
 struct error *mark_clocks(struct recorder *recorder)
@@ -108,7 +89,7 @@ struct error *mark_clocks(struct recorder *recorder)
 		return NULL;
 	visit_begin_napping(&visit, plan->cpus.items->cpu->number);
 	while (!error && !visit_is_over(&visit) && capture_now() < deadline) {
-		usleep(sleep_time(recorder) / NS_PER_US);
+		usleep(MAX(sleep_time(recorder) / NS_PER_US, 100));
 		error = drain_if_full(recorder);
 	}
 	visit_end(&visit);
@@ -124,8 +105,7 @@ static struct error *do_chores(struct recorder *recorder, struct timers *timers,
 		*target_ended = recorder->settings.pid && !proc_is_alive(recorder->target);
 	TRY(snapshot_tend(&recorder->snapshot, cpu_returned));
 	/* Sideband alone can wait: a killed recording has no use for it. */
-	if (is_due(&timers->flush, FLUSH_PERIOD) && recorder->has_unflushed_trace &&
-	    !recorder->settings.pause_to_drain)
+	if (is_due(&timers->flush, FLUSH_PERIOD) && recorder->has_unflushed_trace)
 		TRY(output_flush(recorder));
 	if (is_due(&timers->clock, CLOCK_PERIOD) && !recorder->snapshot.backlog)
 		TRY(entry_add_clock_pair(writer_spool(recorder->writer)));
@@ -149,13 +129,14 @@ struct error *watch(struct recorder *recorder)
 	       !(recorder->out_of_time = is_out_of_time(recorder))) {
 		bool child_changed = false;
 
-		TRY(signals_wait(&recorder->signals, sleep_time(recorder),
-				 triggers_wake_fd(&recorder->snapshot.triggers), &child_changed));
+		TRY(signals_wait(&recorder->signals, sleep_time(recorder), wake_fd(recorder),
+				 &child_changed));
 		if (child_changed)
 			TRY(tracer_collect(&recorder->tracer, false));
 		if (recorder->tracer.child_ended)
 			break;
 		TRY(drain_if_full(recorder));
+		TRY(windows_follow(&recorder->windows, &recorder->session));
 
 		uint64_t delivered = capture_now();
 

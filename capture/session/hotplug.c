@@ -99,6 +99,8 @@ struct error *hotplug_follow(struct hotplug *hotplug, struct feed *feed, struct 
 	array_for_each (cpu, &hotplug->cpus) {
 		bool is_online = cpu_list_has(&online, cpu->number);
 
+		if (!is_online && cpu->watched)
+			backend_lose_cpu(backend, cpu->number);
 		if (!is_online || has_been_offline(cpu))
 			stop_watching(cpu);
 		if (is_online && !cpu->watched) {

@@ -60,10 +60,23 @@ struct error *session_open(struct session *session, const struct session_setup *
 			    &session->backend);
 }
 
+/* The scheduler's events stay, since they also tell of the thread that the gate preempts. */
+static bool is_a_gates_event(const struct session *session, const struct record *record)
+{
+	return session->gates && record->header->type == PERF_RECORD_SAMPLE &&
+	       record->tid == gates_thread(session->gates, record->cpu) &&
+	       RECORD_AS(sample_record, record)->event - EVENT_ID_SIDEBAND <
+		       session->events.count &&
+	       !session->events.items[RECORD_AS(sample_record, record)->event - EVENT_ID_SIDEBAND]
+			.about_others;
+}
+
 static struct error *take_record(void *taker, const struct record *record)
 {
 	struct session *session = taker;
 
+	if (is_a_gates_event(session, record))
+		return NULL;
 	TRY(processes_see(&session->processes, record));
 	session->missed_records |= record->header->type == PERF_RECORD_LOST;
 	return session->output.record(session->output.taker, record);
@@ -144,17 +157,46 @@ static struct error *turn_off(struct session *session)
 	return backend_stop(session->backend);
 }
 
+static struct error *add_gate_entry(struct session *session, int tid, int cpu)
+{
+	const int32_t fields[] = { getpid(), tid, cpu };
+
+	return session_add_entry(session, TRAILER_GATE, capture_now(), fields, sizeof fields);
+}
+
+struct error *session_open_gates(struct session *session)
+{
+	TRY(gates_open(session->backend, &session->gates));
+	cpu_list_for_each (cpu, &session->plan.traced)
+		if (session->gates)
+			TRY(add_gate_entry(session, gates_thread(session->gates, cpu), cpu));
+	return add_gate_entry(session, gettid(), UNKNOWN_ID);
+}
+
+/* In a hold, so that the gates learn where the sink's buffer is before anything fills it. */
+static struct error *turn_on_held(struct session *session)
+{
+	gates_hold(session->gates);
+
+	struct error *error = turn_on(session);
+
+	gates_release(session->gates);
+	return error;
+}
+
 struct error *session_start(struct session *session)
 {
 	struct filters *filters = &session->filters;
-	size_t placed = 1;
+	struct error *error = NULL;
+	size_t placed = 0;
 
-	if (filters->count && (filters->changed || !session->began))
+	array_for_each (filter, filters)
+		placed += filter->placed;
+	if (placed && (filters->changed || !session->began))
 		TRY(filters_apply(filters, session->backend, &placed));
 	filters->changed = false;
-
-	struct error *error = placed ? turn_on(session) : NULL;
-
+	if (placed || !filters->count)
+		error = session->gates ? turn_on_held(session) : turn_on(session);
 	if (error)
 		return error_first(error, backend_stop(session->backend));
 	if (!session->began)
@@ -236,11 +278,14 @@ struct error *session_tend(struct session *session, bool *cpu_returned)
 struct error *session_end(struct session *session)
 {
 	TRY(session_stop(session));
+	gates_close(TAKE(session->gates));
 	return session->feed ? feed_stop(session->feed) : NULL;
 }
 
 struct error *session_close(struct session *session)
 {
+	gates_close(session->gates);
+
 	struct error *error = backend_close(session->backend);
 
 	feed_close(session->feed);

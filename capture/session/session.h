@@ -6,6 +6,7 @@
 #pragma once
 
 #include "capture/filter/filter.h"
+#include "capture/session/gates.h"
 #include "capture/session/hotplug.h"
 #include "capture/session/processes.h"
 
@@ -29,6 +30,7 @@ struct session {
 	struct hotplug hotplug;
 	struct feed *feed;
 	struct backend *backend;
+	struct gates *gates; /* or NULL */
 	struct processes processes;
 	struct capture_output input, output; /* `input` passes the table, and leads to `output` */
 
@@ -49,6 +51,9 @@ MUST_CHECK struct error *session_open(struct session *session, const struct sess
 /* Starts the sideband, and sends the processes that exist. All that follows goes there too. */
 MUST_CHECK struct error *session_connect(struct session *session, struct capture_output output);
 
+/* From now on the traced CPUs are held when a sink fills; without the priority `gates` is NULL. */
+MUST_CHECK struct error *session_open_gates(struct session *session);
+
 /* Turns the trace on, unless every filter still waits for its code. After an error it is off. */
 MUST_CHECK struct error *session_start(struct session *session);
 
@@ -63,8 +68,7 @@ MUST_CHECK struct error *session_read_sideband(struct session *session);
 /* Sends that, and the trace that is in memory. */
 MUST_CHECK struct error *session_poll(struct session *session);
 
-/* Sends an entry for the trailer, of less than 64 KiB. A backlog keeps it if `time` is in its span.
- */
+/* Sends a trailer entry of less than 64 KiB. A backlog keeps it if `time` is in its span. */
 MUST_CHECK struct error *session_add_entry(struct session *session, enum trailer_tag tag,
 					   uint64_t time, const void *fields, size_t size);
 

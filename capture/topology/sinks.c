@@ -59,6 +59,19 @@ static uint64_t size_of(const struct sink *sink)
 	       sysfs_number_or(sink->path, "mgmt/rsz", sysfs_number_or(sink->path, "mgmt/rdp", 0));
 }
 
+static bool needs_contiguous_memory(const struct sink *sink)
+{
+	const char *node = sink->component->node;
+
+	/* The drivers that can scatter a buffer are those that can resize one. */
+	if (sink->resizable && node && sysfs_exists(node, "arm,scatter-gather"))
+		return false;
+	array_for_each (output, &sink->component->outputs)
+		if (output->to->kind == COMPONENT_HELPER)
+			return false; /* a CATU */
+	return !sysfs_exists(sink->path, "../iommu_group");
+}
+
 static struct error *add_sink(struct topology *topology, const struct component *component)
 {
 	const char *path = component->path;
@@ -77,6 +90,7 @@ static struct error *add_sink(struct topology *topology, const struct component 
 		.in_use = register_field(sysfs_number_or(path, "mgmt/ctl", 0), TMC_CTL_TRACECAPTEN),
 	};
 	sink->resizable = sink->kind == SINK_ETR && sysfs_exists(path, "buffer_size");
+	sink->contiguous = sink->kind == SINK_ETR && needs_contiguous_memory(sink);
 	sink->size = size_of(sink);
 	if (sink->kind != SINK_TRBE && sink->kind != SINK_TPIU)
 		TRY_ALLOC(sink->device = text_format("%s/dev/%s", topology->root, sink->name));

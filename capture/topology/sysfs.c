@@ -174,3 +174,19 @@ int sysfs_name_index(const char *name, const char *prefix)
 
 	return *end || index > INT_MAX ? UNKNOWN_ID : (int)index;
 }
+
+int64_t proc_number_or(const char *root, const char *file, const char *key, int base,
+		       int64_t fallback)
+{
+	AUTO_FCLOSE FILE *stream = fopen(sysfs_path(root, "%s", file).text, "re");
+	char line[256], *end;
+
+	while (stream && fgets(line, sizeof line, stream)) {
+		if (strncmp(line, key, strlen(key)) != 0)
+			continue;
+		int64_t number = strtoll(line + strlen(key), &end, base);
+
+		return end == line + strlen(key) ? fallback : number;
+	}
+	return fallback;
+}

@@ -68,3 +68,7 @@ void sysfs_names_free(struct sysfs_names *names);
 
 /* The 3 of "cpu3", given "cpu". UNKNOWN_ID for any other name. */
 int sysfs_name_index(const char *name, const char *prefix);
+
+/* What follows "KEY" on its line of a file such as /proc/meminfo, or `fallback`. */
+int64_t proc_number_or(const char *root, const char *file, const char *key, int base,
+		       int64_t fallback);

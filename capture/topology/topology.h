@@ -44,6 +44,7 @@ struct sink {
 	enum sink_kind kind;
 	uint64_t size;      /* in bytes; 0 for a TPIU, and for a TRBE, which fills perf's buffer */
 	bool resizable;     /* it has a buffer_size attribute */
+	bool contiguous;    /* its buffer is one block of physical memory */
 	uint32_t perf_hash; /* for the PMU's sinkid; 0 if the PMU does not list the sink */
 	struct cpu_list cpus; /* whose trace units have a path to it, offline ones too */
 	bool shared;          /* by several CPUs */

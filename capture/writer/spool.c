@@ -1,11 +1,14 @@
 /* Framing trailer entries, so that the file can be read whenever the recorder dies. */
 #include "capture/writer/spool.h"
 
+#include "capture/lock.h"
+
 #define LARGEST_KEPT_BUFFER MIB
 
 void spool_init(struct spool *spool, struct named_file file)
 {
-	*spool = (struct spool){ .file = file, .lock = PTHREAD_MUTEX_INITIALIZER };
+	*spool = (struct spool){ .file = file };
+	lock_init(&spool->lock);
 	pack_bytes(&spool->pending, TRAILER_MAGIC, TRAILER_MAGIC_SIZE);
 	pack_u32(&spool->pending, TRAILER_VERSION);
 	pack_u32(&spool->pending, 0);

@@ -122,11 +122,6 @@ struct error *writer_flush(struct writer *writer)
 	return NULL;
 }
 
-bool writer_will_flush_soon(const struct writer *writer)
-{
-	return writer->pending.size >= FLUSH_SIZE / 2;
-}
-
 static struct error *flush_if_large(struct writer *writer)
 {
 	return writer->pending.size < FLUSH_SIZE ? packer_check(&writer->pending)

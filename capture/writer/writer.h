@@ -19,9 +19,6 @@ MUST_CHECK struct error *writer_add_chunk(struct writer *writer, const struct tr
 /* Puts all that was added into the files, and the data's size into the header. */
 MUST_CHECK struct error *writer_flush(struct writer *writer);
 
-/* Whether so much waits in memory that one of the next records will cause a flush. */
-bool writer_will_flush_soon(const struct writer *writer);
-
 /* Tells perf that all records so far are older than those after the next round. Also flushes. */
 MUST_CHECK struct error *writer_end_round(struct writer *writer);
 

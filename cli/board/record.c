@@ -13,7 +13,8 @@ struct options {
 	struct trace_options trace;
 	const char *output, *config;
 	int pid;
-	bool per_thread, no_pin, pause_to_drain;
+	bool per_thread, no_pin;
+	struct sampling sampling;
 	uint64_t duration;
 	struct string_list filters;
 };
@@ -32,8 +33,11 @@ static const struct option_spec target_options[] = {
 	  "end after this long, such as 2 or 500ms; COMMAND then gets SIGTERM", NULL },
 	{ "no-pin", 0, OPTION_FLAG, FIELD(no_pin), NULL,
 	  "let COMMAND also run on CPUs that are not traced", NULL },
-	{ "pause-to-drain", 0, OPTION_FLAG, FIELD(pause_to_drain), NULL,
-	  "hold the program still while the sink is emptied, so that nothing is lost", NULL },
+	{ "pause-to-drain", 0, OPTION_FLAG, FIELD(trace.request.pauses), NULL,
+	  "hold the traced CPUs while the sink is emptied, so that nothing is lost", NULL },
+	{ "sample", 0, OPTION_CUSTOM, FIELD(sampling), "ON/PERIOD",
+	  "trace only for ON in every PERIOD, such as 5ms/50ms, to profile a long run",
+	  sampling_parse },
 	{ "snapshot", 0, OPTION_FLAG, FIELD(trace.request.snapshot), NULL,
 	  "let the sink wrap, and keep only the last moments before the exit or crash", NULL },
 	{ 0 },
@@ -63,15 +67,17 @@ static struct error *check_options(const struct options *options, bool has_comma
 				  options->pid);
 	if (options->trace.all_cpus && cpu_list_count(&options->trace.request.cpus))
 		return error_usage("give either -a or --cpus");
-	if (options->trace.request.snapshot && options->pause_to_drain)
+	if (options->trace.request.snapshot && options->trace.request.pauses)
 		return error_usage("give either --snapshot, which keeps the last moments, or "
 				   "--pause-to-drain, which keeps everything");
+	if (options->trace.request.snapshot && options->sampling.period)
+		return error_usage(
+			"give either --snapshot, which keeps the last moments, or --sample, which keeps windows of the whole run");
 	if (!has_target && !names_cpus(options))
 		return error_hint(error_usage("say what to trace: -- COMMAND, --pid, --cpus or -a"),
 				  "try: cstrace record -- ls");
-	if (!has_target && (options->per_thread || options->pause_to_drain))
-		return error_usage("--%s needs a program: add -- COMMAND or --pid",
-				   options->per_thread ? "per-thread" : "pause-to-drain");
+	if (!has_target && options->per_thread)
+		return error_usage("--per-thread needs a program: add -- COMMAND or --pid");
 
 	struct event_request events = trace_options_events(&options->trace);
 
@@ -89,12 +95,13 @@ static struct record_settings settings_of(const struct options *options, char **
 		.filters = options->filters.items,
 		.duration = options->duration,
 		.embed_limit = options->trace.embed_limit,
-		.pause_to_drain = options->pause_to_drain,
+		.sampling = options->sampling,
 	};
 
 	settings.trace.scope = options->per_thread                    ? SCOPE_THREAD
 			       : names_cpus(options) && !options->pid ? SCOPE_CPUS
 								      : SCOPE_PROCESS;
+	settings.trace.streams = !settings.trace.snapshot;
 	settings.trace.pinned = *command && !options->no_pin;
 	settings.trace.filter_count = options->filters.count;
 	return settings;
@@ -200,6 +207,8 @@ static const struct command command = {
 		    "cstrace record --pause-to-drain -- ./program\n"
 		    "# Everything on a Jetson TX2's four A57s, for two seconds\n"
 		    "cstrace record --cpus 0,3-5 --duration 2\n"
+		    "# Where a long run spends its time, from a tenth of its trace\n"
+		    "cstrace record --sample 5ms/50ms -- ./program\n"
 		    "# What led to a crash, however long the program runs first\n"
 		    "cstrace record --snapshot -- ./program\n"
 		    "# One function of a running process\n"

@@ -18,7 +18,7 @@ const struct option_spec hardware_options[] = {
 	  "a sink's name, or trbe, etr or etf; by default the first of these that a CPU has",
 	  NULL },
 	{ "buffer-size", 0, OPTION_SIZE, FIELD(request.buffer_size), "SIZE",
-	  "the sink's buffer, where it can be chosen; the default is 4M", NULL },
+	  "the sink's buffer, where it can be chosen; by default what the board can spare", NULL },
 	{ 0 },
 };
 

@@ -1,56 +1,143 @@
 """Recordings that outgrow the sink: pausing to drain, a full disk, and a recorder that is killed.
 
-A loaded host can keep the recorder's CPU from running for longer than a small sink lasts, so the
-programs nap between their bursts of work.
+The programs never nap, so only a hold keeps them from outrunning the recorder. A loaded host delays
+the guest's timers by milliseconds, which a sink of BUFFER outlasts.
 """
 import pytest
 
-from support.command import gap_reasons
-from support.programs import assert_same_flow
-from support.recorder import (DATA, SETTINGS, SMALL_BUFFER, reference, small_etr_board,
-                              thread_flows)
+from support.command import addresses, gap_reasons, of_type
+from support.programs import BARE, assert_same_flow
+from support.recorder import DATA, SETTINGS, reference, small_etr_board, thread_flows
 
 SIZE = 12
-PAUSING = f"--pause-to-drain --buffer-size {SMALL_BUFFER}"
-LONG_RUN = "wn" * 1100
+BUFFER = 256 * 1024
+PAUSING = f"--pause-to-drain --buffer-size {BUFFER}"
+LONG_RUN = "w" * 1100  # about four times the buffer
+
+# `starve` keeps the thread that drains from its CPU until `feed`, so that a hold goes on.
+# `in_a_hold` does that, and returns once every gate has its CPU.
+STARVING = """
+starve() {
+    taskset -p -c 1 $recorder >/dev/null
+    hog 1 & hog=$!
+}
+feed() { kill -9 $hog; wait $hog || true; }
+holding() { [ $(cat /proc/$recorder/task/*/stat | grep -c ') R .* 98 1 ') = $1 ]; }
+in_a_hold() {
+    starve
+    for look in $(seq 20); do holding $1 && usleep 50000 && holding $1 && return; usleep 20000; done
+    feed; in_a_hold $1
+}
+"""
 
 
 @pytest.fixture
 def board(boards):
-    return small_etr_board(boards)
+    return small_etr_board(boards, BUFFER)
+
+
+@pytest.fixture
+def hog(board, program):
+    board.install(program("hog", "-static"))
+
+
+def work_in(steps, count):
+    """The instructions of so many `w` steps, from single-stepping."""
+    once, twice = (len(reference(steps, SIZE, word)[0]) for word in ("w", "ww"))
+    return count * (twice - once)
+
+
+def assert_has_all_work(recorder, said, steps, count, *options):
+    assert "pauses; nothing lost" in said.splitlines()[-1]
+    report = recorder.cstrace.json("report", DATA, *options)
+    calls = {row["name"]: row["calls"] for row in report["functions"]}
+    assert calls["work"] == count
+    return report
+
+
+def test_pausing_keeps_the_exact_flow(recorder, steps):
+    word = "w" * 300
+    done = recorder.run(f"{PAUSING} -- steps {SIZE} {word}")
+    assert "pauses; nothing lost" in done.stderr.splitlines()[-1]
+    recorder.assert_exact(steps, SIZE, word)
 
 
 @pytest.mark.parametrize("options", ["", "--per-thread"])
-def test_pausing_loses_nothing_of_twenty_times_the_buffer(recorder, steps, options):
+def test_pausing_loses_nothing_of_many_times_the_buffer(recorder, steps, options):
     done = recorder.run(f"{PAUSING} {options} -- steps {SIZE} {LONG_RUN}")
-    assert "nothing lost" in done.stderr.splitlines()[-1]
-    assert recorder.info()["trace_bytes"] > 20 * SMALL_BUFFER
-    recorder.assert_exact(steps, SIZE, LONG_RUN)
+    account = assert_has_all_work(recorder, done.stderr, steps, 1100, "--strict")["account"]
+    assert account["trace_bytes"] > 3 * BUFFER
+    assert account["instructions"] == len(reference(steps, SIZE, "w")[0]) + work_in(steps, 1099)
 
 
-@pytest.mark.parametrize("sink", ["etr", "etf"])
-def test_pausing_follows_new_threads(recorder, steps, sink):
-    words = [f"{cpu}" + "wnn" * 60 for cpu in recorder.cpus]
-    done = recorder.run(f"{PAUSING} --sink {sink} -- steps {SIZE} {' '.join(words)}")
-    assert "pauses; nothing lost" in done.stderr
-    recorder.assert_exact(steps, SIZE, *words)
+@pytest.mark.parametrize("offline", ["", "1 2"], ids=["untraced CPUs", "all CPUs traced"])
+def test_pausing_holds_four_busy_threads(recorder, steps, offline):
+    words = [f"{cpu}" + "w" * 300 for cpu in recorder.cpus]
+    done = recorder.shell(f"""
+        for cpu in {offline}; do echo 0 >/sys/devices/system/cpu/cpu$cpu/online; done
+        {recorder.command} {PAUSING} -- steps {SIZE} {' '.join(words)}""")
+    assert_has_all_work(recorder, done.stderr, steps, 1200, "--strict")
 
 
-def test_pausing_follows_children_and_passes_signals_on(recorder, steps):
-    word = "wn" * 100
+def test_pausing_drains_a_sink_on_the_chip(recorder, steps):
+    words = [f"{cpu}" + "wnn" * 30 for cpu in recorder.cpus]  # 32 KiB outlast no late timer
+    done = recorder.run(f"--pause-to-drain --sink etf -- steps {SIZE} {' '.join(words)}")
+    assert_has_all_work(recorder, done.stderr, steps, 120, "--strict")
+
+
+def test_pausing_holds_a_process_that_is_not_the_command(recorder, steps):
+    done = recorder.shell(f"""
+        stand_aside
+        {recorder.start(f"{PAUSING} --cpus {recorder.cpu_list}")}
+        taskset -c {recorder.cpu_list} steps {SIZE} {LONG_RUN}
+        kill -INT $recorder; wait $recorder; cat /tmp/said >&2""")
+    assert_has_all_work(recorder, done.stderr, steps, 1100)
+
+
+def test_a_pause_interrupts_no_system_call(recorder, steps):
+    """A call that is interrupted is made again, so its instruction would show twice."""
+    recorder.run(f"{PAUSING} -- steps {SIZE} {'n' * 200} {LONG_RUN}")
+    first = min(thread["tid"] for thread in recorder.info()["threads"] if thread["target"])
+    flow = addresses(of_type(recorder.items("--tid", first), "range"))
+    assert_same_flow(flow, reference(steps, SIZE, "n" * 200, "w")[0])
+
+
+def test_pausing_holds_a_process_that_a_debugger_has(recorder, steps, program):
+    recorder.board.install(program("stepper", "-static"))
+    done = recorder.shell(f"""
+        gate; stand_aside
+        taskset -c 5 stepper -c steps {SIZE} pr{LONG_RUN} <&3 >/tmp/out &
+        await 'has_lines /tmp/out 1'
+        {recorder.start(f"{PAUSING} --cpus 5 --pid $(pidof steps)")}
+        printf x >&3
+        wait $recorder; cat /tmp/said >&2""")
+    assert_has_all_work(recorder, done.stderr, steps, 1100)
+
+
+def test_pausing_with_the_kernel_traced_loses_nothing(boards, recorder, program):
+    recorder.board = small_etr_board(boards, 4 * BUFFER)
+    recorder.board.install(steps := program("steps", *BARE))
+    done = recorder.run(f"--pause-to-drain --buffer-size 1M --kernel -- steps {SIZE} {LONG_RUN}")
+    assert_has_all_work(recorder, done.stderr, steps, 1100)
+
+
+def test_without_priority_ptrace_pauses_and_passes_signals_on(board, cstrace, steps, program):
+    word = "wn" * 100  # ptrace is a race, which a loaded host would lose without the naps
     script = (f"trap 'echo caught' USR1; kill -USR1 $$; steps {SIZE} {word}; "
               "sleep 99 & kill -STOP $!; "
               "until grep -q ') [Tt]' /proc/$!/stat; do :; done; kill -CONT $!; kill $!; exit 7")
-    (recorder.board.folder / "script").write_text(script)
-    done = recorder.run(f"{PAUSING} -- sh script", status=7)
+    (board.folder / "script").write_text(script)
+    board.install(program("no_priority", "-static"))
+    done = board.run(f"no_priority cstrace record {PAUSING} -- sh script", status=7)
     assert done.stdout == "caught\n"
+    assert "paused with ptrace" in done.stderr
     expected, = reference(steps, SIZE, word)
-    child = thread_flows(recorder.items())[1]
+    child = thread_flows(cstrace.items(DATA))[1]
     assert_same_flow(child[-len(expected):], expected)
 
 
 def test_pauses_count_as_neither_run_time_nor_sleep(recorder, steps):
-    recorder.run(f"{PAUSING} --events sched -- steps 60 {'w' * 60}")
+    recorder.run(f"{PAUSING} --events sched -- steps {SIZE} {LONG_RUN}")
     info = recorder.info()
     drains = [loss["end_time"] - loss["start_time"] for loss in info["losses"]]
     assert len(drains) >= 2
@@ -60,36 +147,26 @@ def test_pauses_count_as_neither_run_time_nor_sleep(recorder, steps):
     assert ran < info["end_time"] - info["start_time"] - sum(drains)
 
 
-def test_a_wrap_in_spite_of_pausing_is_said(recorder, steps):
-    done = recorder.shell(f"""
+def test_a_hold_ends_by_itself_when_the_recorder_stalls(recorder, steps, hog):
+    done = recorder.shell(STARVING + f"""
         gate; stand_aside
-        {recorder.command} {PAUSING} -- steps 600 prwpr <&3 >/tmp/out & recorder=$!
+        {recorder.command} {PAUSING} -- steps {SIZE} pr{LONG_RUN}pr <&3 >/tmp/out & recorder=$!
         await 'has_lines /tmp/out 1'
-        kill -STOP $recorder
+        starve; await "grep -q ') R .* 99 1 ' /proc/$hog/stat"
         printf x >&3
         await 'has_lines /tmp/out 2'
-        kill -CONT $recorder
-        printf x >&3
+        feed; printf x >&3
         wait $recorder""")
-    assert "wrapped in spite of --pause-to-drain" in done.stderr
+    assert "the CPUs were let go" in done.stderr
     assert "lost the older trace" in done.stderr.splitlines()[-1]
+    assert "record with --pause-to-drain" not in done.stderr
     assert "wrapped" in gap_reasons(recorder.items())
-
-
-def test_pausing_refuses_a_process_that_a_debugger_has(recorder, steps, program):
-    recorder.board.install(program("stepper", "-static"))
-    done = recorder.shell(f"""
-        gate
-        stepper steps 1 pr <&3 >/tmp/out &
-        await 'has_lines /tmp/out 1'
-        {recorder.command} --pause-to-drain --cpus 5 --pid $(pidof steps)""", status=1)
-    assert "leave the debugger" in done.stderr
 
 
 def assert_decodes_to_a_prefix(recorder, steps, at_least):
     flow, = thread_flows(recorder.items())
     assert len(flow) > at_least
-    assert_same_flow(flow, reference(steps, SIZE, LONG_RUN)[0][:len(flow)])
+    assert_same_flow(flow[:at_least], reference(steps, SIZE, "w" * 300)[0][:at_least])
 
 
 def test_a_killed_recorder_leaves_the_program_running_and_the_rest_mendable(recorder, steps):
@@ -98,7 +175,7 @@ def test_a_killed_recorder_leaves_the_program_running_and_the_rest_mendable(reco
     done = recorder.shell(f"""
         gate; stand_aside
         rm {DATA}
-        {recorder.command} {PAUSING} -- steps {SIZE} {LONG_RUN}rp <&3 >/tmp/out & recorder=$!
+        {recorder.command} {PAUSING} -- steps {SIZE} {"w" * 300}rp <&3 >/tmp/out & recorder=$!
         await '[ -f {DATA} ] && [ $(stat -c %s {DATA}) -gt 100000 ]'
         kill -9 $recorder; wait $recorder || true
         printf x >&3
@@ -110,18 +187,16 @@ def test_a_killed_recorder_leaves_the_program_running_and_the_rest_mendable(reco
     assert_decodes_to_a_prefix(recorder, steps, 50000)
 
 
-def test_a_program_resumes_when_the_recorder_dies_in_a_pause(recorder, steps):
-    recorder.shell(f"""
+def test_a_program_resumes_when_the_recorder_is_killed_in_a_hold(recorder, steps, hog):
+    recorder.shell(STARVING + f"""
         stand_aside
-        {recorder.command} {PAUSING} -- steps {SIZE} wpnl >/tmp/out & recorder=$!
+        {recorder.command} {PAUSING} -- steps {SIZE} wpl >/tmp/out & recorder=$!
         await 'has_lines /tmp/out 1'
-        stat=/proc/$(pidof steps)/stat
-        paused() {{ read -r line <$stat; case $line in *") t"*) ;; *) false;; esac; }}
-        until paused && kill -STOP $recorder && await "grep -q ') T' /proc/$recorder/stat" && paused
-        do kill -CONT $recorder; done
+        in_a_hold {len(set(recorder.cpus))}
+        kill -9 $recorder
         lines=$(grep -c . /tmp/out)
-        kill -9 $recorder; wait $recorder || true
         await "has_lines /tmp/out $((lines + 2))"
+        feed; wait $recorder || true
         cstrace list""")
 
 

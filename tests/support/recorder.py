@@ -25,7 +25,7 @@ has_lines() { [ -f $1 ] && [ $(grep -c . $1) -ge $2 ]; }
 
 # Prints every setting that a recording may change.
 SETTINGS = f"""
-cat /proc/sys/kernel/printk
+cat /proc/sys/kernel/printk /proc/sys/kernel/sched_rt_runtime_us
 for device in {DEVICES}/*; do
     grep -sH . $(find $device/ -maxdepth 1 -type f -perm 644) $device/mgmt/ctl || true
 done

@@ -125,9 +125,9 @@ TEST(fullness_counts_from_where_the_write_pointer_was_at_the_start)
 	machine_set(&rig.machine, ETR, "mgmt/rwp", "0xfc100020");
 	assert_ok(backend_start(rig.backend));
 	machine_set(&rig.machine, ETR, "mgmt/rwp", "0xfc1c0000");
-	assert_int_equal(backend_percent_full(rig.backend), 75);
+	assert_int_equal(gauge_read(rig.backend->gauges.items), 75);
 	machine_set(&rig.machine, ETR, "mgmt/sts", "0x1");
-	assert_int_equal(backend_percent_full(rig.backend), 100);
+	assert_int_equal(gauge_read(rig.backend->gauges.items), 100);
 }
 
 TEST(a_first_comparator_that_perf_left_for_user_space_is_turned_for_a_kernel_filter)
