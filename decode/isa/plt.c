@@ -7,6 +7,8 @@
 
 #include "common/map.h"
 #include "common/reader.h"
+#include "decode/isa/adr.h"
+#include "decode/isa/ifunc.h"
 #include "decode/isa/instruction.h"
 
 #define A64_BTI_C 0xd503245fU
@@ -16,7 +18,6 @@
 #define A64_ADRP_MASK 0x9f00001fU
 #define A64_LDR_X17_X16 0xf9400211U
 #define A64_LDR_MASK 0xffc003ffU
-#define A64_PAGE_BITS 12
 
 #define A32_ADD_IP_PC 0xe28fc000U
 #define A32_ADD_IP_IP 0xe28cc000U
@@ -54,14 +55,6 @@ static uint32_t word(const struct plt *plt, size_t index)
 	return index < plt->count ? instruction_at(plt->bytes + index * A64_SIZE) : 0;
 }
 
-static uint64_t adrp_page(uint32_t adrp, uint64_t address)
-{
-	const uint64_t sign = 1 << 20;
-	uint64_t pages = (adrp >> 5 & 0x7ffff) << 2 | (adrp >> 29 & 3);
-
-	return ((address >> A64_PAGE_BITS) + (pages ^ sign) - sign) << A64_PAGE_BITS;
-}
-
 static bool a64_entry_at(const struct plt *plt, size_t index, struct entry *entry)
 {
 	uint32_t adrp = word(plt, index), ldr = word(plt, index + 1), before = word(plt, index - 1);
@@ -72,7 +65,7 @@ static bool a64_entry_at(const struct plt *plt, size_t index, struct entry *entr
 	if ((adrp & A64_ADRP_MASK) != A64_ADRP_X16 || (ldr & A64_LDR_MASK) != A64_LDR_X17_X16 ||
 	    before == A64_SAVE_X16_X30)
 		return false;
-	entry->slot = adrp_page(adrp, plt->address + index * A64_SIZE) +
+	entry->slot = a64_adrp_page(adrp, plt->address + index * A64_SIZE) +
 		      (ldr >> 10 & 0xfff) * sizeof(uint64_t);
 	return true;
 }
@@ -185,10 +178,7 @@ static struct error *read_targets(struct plt_reader *reader, const struct elf_fu
 {
 	int left = MAX_RELOCATION_SECTIONS;
 
-	array_for_each (symbol, symbols)
-		if (symbol->type == STT_GNU_IFUNC)
-			TRY_ALLOC(array_push(&reader->indirect, *symbol));
-	TRY(elf_functions_settle(&reader->indirect));
+	TRY(ifunc_resolvers(symbols, &reader->indirect));
 	array_for_each (section, &reader->file->sections) {
 		const GElf_Shdr *header = &section->header;
 

@@ -171,3 +171,32 @@ def test_a_stripped_library_keeps_the_names_that_it_exports(cstrace, tmp_path):
                      "-shared", "-s")
     items = cstrace.items(recorded(tmp_path, program, program.start, program.start + 4))
     assert names(items) == ["shown", None]
+
+
+IFUNCS = """
+static int plain(int x) { return x + 1; }
+static int tuned(int x) { return x + 2; }
+static int either(int x) { return x + 3; }
+static void *pick(long features) { return features & 1 ? tuned : features & 2 ? plain : either; }
+static void *pick_other(void) { return either; }
+int copy(int) __attribute__((ifunc("pick")));
+int other(int) __attribute__((ifunc("pick_other")));
+"""
+
+
+@pytest.mark.parametrize("model", ["small", "tiny"])
+def test_the_target_of_an_ifunc_goes_by_the_name_that_is_called(cstrace, tmp_path, model):
+    (tmp_path / "a.c").write_text(IFUNCS)
+    tool("gcc", "-O1", f"-mcmodel={model}", "-fPIC", "-shared", "-nostdlib", "-z", "separate-code",
+         "a.c", cwd=tmp_path)
+    at = {name: int(address, 16) for address, _, name in
+          map(str.split, tool("nm", tmp_path / "a.out").splitlines())}
+    visited = [at[name] for name in ("plain", "tuned", "either", "pick")]
+    program = Program.load(tmp_path / "a.out")
+    path = recorded(tmp_path, program, *visited)
+    assert names(cstrace.items(path)) == ["copy", "copy", "either", "pick"]
+    own, = cstrace.json("report", path, "--view", "tree", "--function", "plain")["callers"][:1]
+    assert own["name"] == "copy"
+
+    path = recorded(tmp_path, stripped(program, tmp_path / "bare.so"), *visited)
+    assert names(cstrace.items(path)) == ["copy", "copy", None, "copy@ifunc"]

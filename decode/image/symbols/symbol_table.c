@@ -6,10 +6,12 @@
 #include "decode/image/symbols.h"
 #include "decode/image/symbols/demangle.h"
 #include "decode/image/symbols/go_table.h"
+#include "decode/isa/ifunc.h"
 #include "decode/isa/plt.h"
+#include "elf/eh_frame.h"
 
 struct symbol_table {
-	ARRAY(struct symbol) symbols; /* `name` is NULL until the symbol is first handed out */
+	ARRAY(struct symbol) symbols; /* most have no `name` until they are first handed out */
 	ARRAY(char *) names;
 };
 
@@ -37,12 +39,26 @@ static struct error *read_file_functions(struct code *code, struct image_entry *
 	return more ? elf_functions_read(&more->elf, functions) : NULL;
 }
 
+static struct error *set_name(struct symbol_table *table, struct symbol *symbol, const char *from,
+			      const char *suffix)
+{
+	AUTO_FREE char *name = NULL;
+
+	TRY(readable_name(from, suffix, &name));
+	if (name)
+		TRY_ALLOC(array_push(&table->names, name));
+	symbol->name = TAKE(name) ?: from;
+	return NULL;
+}
+
 static struct error *add_symbol(struct symbol_table *table, const struct elf_function *function,
 				bool is_stub)
 {
 	TRY_ALLOC(array_push(&table->symbols, (struct symbol){ function->start, function->end, NULL,
 							       function->name, is_stub }));
-	return NULL;
+	return function->type == STT_GNU_IFUNC
+		       ? set_name(table, array_last(&table->symbols), function->name, "@ifunc")
+		       : NULL;
 }
 
 /* Some linkers give stubs symbols of their own, which yield to ours. */
@@ -66,20 +82,66 @@ static struct error *merge(struct symbol_table *table, const struct elf_function
 	return NULL;
 }
 
+/* In a stripped file only the unwind table tells where a target starts and ends. */
+static struct error *find_ifunc_targets(const struct elf_file *file,
+					struct elf_functions *functions,
+					struct elf_functions *targets)
+{
+	AUTO_FUNCTIONS struct elf_functions resolvers = { 0 };
+	AUTO_ARRAY struct unwind_entries entries = { 0 };
+
+	TRY(ifunc_resolvers(functions, &resolvers));
+	TRY(ifunc_candidates(file, &resolvers, targets));
+	if (!targets->count)
+		return NULL;
+	TRY(eh_frame_read(&entries, elf_file_section_reader(file, ".eh_frame")));
+	array_for_each (target, targets) {
+		size_t at =
+			PARTITION_POINT(i, entries.count, entries.items[i].start < target->start);
+
+		if (at == entries.count || entries.items[at].start != target->start)
+			continue;
+		target->end = entries.items[at].end;
+		/* So that a symbol of its own wins. */
+		target->type = STT_NOTYPE;
+		TRY_ALLOC(array_push(functions, *target));
+	}
+	return NULL;
+}
+
+/* A target keeps its own name for `linkage_name`. */
+static struct error *name_ifunc_targets(struct symbol_table *table,
+					const struct elf_functions *targets)
+{
+	struct symbol *symbols = table->symbols.items;
+
+	array_for_each (target, targets) {
+		size_t at =
+			PARTITION_POINT(i, table->symbols.count, symbols[i].start < target->start);
+
+		if (at < table->symbols.count && symbols[at].start == target->start &&
+		    !symbols[at].is_stub && !symbols[at].name)
+			TRY(set_name(table, &symbols[at], target->name, ""));
+	}
+	return NULL;
+}
+
 static struct error *fill_table(struct code *code, struct image_entry *image,
 				struct symbol_table *table)
 {
-	AUTO_FUNCTIONS struct elf_functions functions = { 0 }, stubs = { 0 };
+	AUTO_FUNCTIONS struct elf_functions functions = { 0 }, stubs = { 0 }, targets = { 0 };
 
 	TRY(image_load_locked(code, image));
 	if (binary_is_elf(image->binary)) {
 		TRY(read_file_functions(code, image, &functions));
 		TRY(plt_read(&image->binary->elf, &functions, &stubs));
+		TRY(find_ifunc_targets(&image->binary->elf, &functions, &targets));
 	}
 	if (image->image.is_kernel)
 		TRY(kallsyms_functions(code, image, &functions));
 	TRY(elf_functions_settle(&functions));
-	return merge(table, &functions, &stubs);
+	TRY(merge(table, &functions, &stubs));
+	return name_ifunc_targets(table, &targets);
 }
 
 static struct error *table_of(struct code *code, struct image_entry *image,
@@ -110,13 +172,8 @@ static struct error *give_name(struct symbol_table *table, struct symbol *symbol
 		return NULL;
 
 	bool needs_suffix = symbol->is_stub && strcmp(symbol->linkage_name, PLT_NAME) != 0;
-	AUTO_FREE char *name = NULL;
 
-	TRY(readable_name(symbol->linkage_name, needs_suffix ? "@plt" : "", &name));
-	if (name)
-		TRY_ALLOC(array_push(&table->names, name));
-	symbol->name = TAKE(name) ?: symbol->linkage_name;
-	return NULL;
+	return set_name(table, symbol, symbol->linkage_name, needs_suffix ? "@plt" : "");
 }
 
 struct error *image_symbol_at(struct code *code, const struct image *image, uint64_t address,
