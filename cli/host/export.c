@@ -6,7 +6,7 @@
 
 DEFINE_MENU(menu, exports, "--format",
 	    "Writes what INPUT (by default cstrace.data) holds in another format. A failed\n"
-	    "export leaves nothing behind.")
+	    "export leaves nothing behind. A format that holds sums takes several inputs.")
 
 struct settings {
 	int format, weight, max_slices, max_depth; /* each may be UNSET */
@@ -22,9 +22,10 @@ static const struct option_spec export_options[] = {
 	{ "weight", 0, OPTION_CHOICE, FIELD(weight), WEIGHT_NAMES,
 	  "flamegraph, folded: what a stack counts (default: instructions)", NULL },
 	{ "max-slices", 0, OPTION_INT, FIELD(max_slices), "N",
-	  "perfetto: keep the N longest calls, and as many events (default: 500000)", NULL },
+	  "perfetto, pftrace: keep the N longest calls, and as many events (default: 500000)",
+	  NULL },
 	{ "max-depth", 0, OPTION_INT, FIELD(max_depth), "N",
-	  "perfetto: keep the N outermost levels of calls", NULL },
+	  "perfetto, pftrace: keep the N outermost levels of calls", NULL },
 	{ "binary", 0, OPTION_STRING, FIELD(host.job.binary), "NAME",
 	  "autofdo, lcov: the program or library to describe", NULL },
 	{ 0 },
@@ -36,7 +37,7 @@ static const struct option_group groups[] = {
 	{ 0 },
 };
 
-static struct error *take_settings(struct settings *settings)
+static struct error *take_settings(struct settings *settings, char **operands)
 {
 	struct job_options *options = &settings->host.job;
 	int format = settings->format;
@@ -50,6 +51,10 @@ static struct error *take_settings(struct settings *settings)
 	TRY(menu_check(&menu, format, options->binary, TAKES_BINARY, "--binary goes"));
 	TRY(menu_check(&menu, format, settings->max_slices != UNSET || settings->max_depth != UNSET,
 		       TAKES_SLICE_LIMITS, "--max-slices and --max-depth go"));
+	TRY(menu_check(&menu, format, are_several(operands), TAKES_INPUTS, "several inputs go"));
+	if (exports[format]->is_binary && strcmp(options->path, "-") == 0 && isatty(STDOUT_FILENO))
+		return error_usage("this format is not for a terminal: name a file, such as -o %s",
+				   exports[format]->usual_name);
 	if (!settings->max_slices || !settings->max_depth)
 		return error_usage("--max-slices and --max-depth must be at least 1");
 	if (options->json && strcmp(options->path, "-") == 0)
@@ -80,6 +85,8 @@ static struct error *write_export(struct host *host, const struct output *format
 	struct job *job = &host->job;
 
 	TRY(check_not_the_input(job->recording->path, job->options.path));
+	for (size_t i = 0; i < job->options.input_count; i++)
+		TRY(check_not_the_input(job->options.inputs[i], job->options.path));
 	TRY((format->is_folder ? destination_open_folder
 			       : destination_open_file)(destination, job->options.path));
 	if (destination->draft)
@@ -102,7 +109,8 @@ static int run(const struct command *self, char **arguments)
 	struct interruption_watch watch = { 0 };
 
 	command_parse(self, arguments, &settings);
-	struct error *error = take_settings(&settings) ?: host_open(&host, arguments);
+	struct error *error =
+		take_settings(&settings, arguments) ?: host_open_several(&host, arguments);
 
 	if (!error)
 		error = write_export(&host, exports[settings.format], &destination, &watch);
@@ -114,7 +122,7 @@ static int run(const struct command *self, char **arguments)
 static const struct command command = {
 	.name = "export",
 	.place = FIRST_HOST_PLACE + 3,
-	.synopsis = "[INPUT] --format FORMAT -o OUT [OPTIONS]",
+	.synopsis = "[INPUT...] --format FORMAT -o OUT [OPTIONS]",
 	.summary = "write a flame graph, a timeline, or a file for another tool",
 	.description = menu.description,
 	.examples = "# where the instructions went\n"
@@ -122,7 +130,9 @@ static const struct command command = {
 		    "# where the threads slept\n"
 		    "cstrace export --format flamegraph --weight sleep -o sleep.html\n"
 		    "# a timeline of the first 20 ms\n"
-		    "cstrace export --format perfetto --time ,+20ms -o timeline.json\n"
+		    "cstrace export --format pftrace --time ,+20ms -o timeline.pftrace\n"
+		    "# one profile of many recordings\n"
+		    "cstrace export a.data b.data --format pprof -o profile.pb.gz\n"
 		    "# coverage of one program\n"
 		    "cstrace export --format lcov --binary server -o coverage.info",
 	.options = groups,

@@ -8,6 +8,7 @@
 #include <time.h>
 
 #include "common/units.h"
+#include "decode/output/inputs.h"
 
 #define DEFAULT_INPUT "cstrace.data"
 #define QUIET_TIME (300 * NS_PER_MS) /* a quick decode shows nothing */
@@ -112,8 +113,9 @@ static struct error *conclude(void *host)
 	return print_ending(host, NULL);
 }
 
-struct error *host_open(struct host *host, char **operands)
+static struct error *open_input(void *context, const char *path)
 {
+	struct host *host = context;
 	const struct host_options *options = host->options;
 	const struct input_options input = {
 		.buffer = options->buffer,
@@ -129,17 +131,56 @@ struct error *host_open(struct host *host, char **operands)
 		.image_count = options->images.count,
 	};
 	struct job *job = &host->job;
-	const char *path;
 
-	job->options = options->job;
-	job->observer = (struct job_observer){ on_progress, end_progress, conclude, host };
-	job->out = stdout;
-	TRY(choose_input(operands, &path));
-	TRY_ALLOC(job->options.input_words = host_options_input_words(options, path));
 	TRY(recording_open(path, &input, &job->recording));
-	print_notes(&job->recording->notes);
+	/* Those of several inputs come with the account, under their names. */
+	if (!job->options.input_count)
+		print_notes(&job->recording->notes);
 	TRY(code_open(job->recording, &code, &job->code));
 	return host_options_filter(options, job->recording, &job->options.filter);
+}
+
+static struct job *prepare_job(struct host *host)
+{
+	struct job *job = &host->job;
+
+	job->options = host->options->job;
+	job->observer =
+		(struct job_observer){ on_progress, end_progress, conclude, open_input, host };
+	job->out = stdout;
+	return job;
+}
+
+struct error *host_open(struct host *host, char **operands)
+{
+	struct job *job = prepare_job(host);
+	const char *path;
+
+	TRY(choose_input(operands, &path));
+	TRY_ALLOC(job->options.input_words = host_options_input_words(host->options, path));
+	return open_input(host, path);
+}
+
+struct error *host_open_several(struct host *host, char **operands)
+{
+	size_t count = 0, pipes = 0;
+
+	if (!are_several(operands))
+		return host_open(host, operands);
+	if (host->options->job.call.function)
+		return error_usage("--call names a call in one input, and several are named");
+	/* A name that is mistyped should not wait for all the inputs before it. */
+	for (; operands[count]; count++) {
+		if (strcmp(operands[count], "-") != 0 && access(operands[count], R_OK) != 0)
+			return error_errno("cannot open %s", operands[count]);
+		if (strcmp(operands[count], "-") == 0 && pipes++)
+			return error_usage("standard input can be read only once");
+	}
+	struct job *job = prepare_job(host);
+
+	job->options.inputs = operands;
+	job->options.input_count = count;
+	return inputs_blame(job, open_input(host, operands[0]));
 }
 
 struct error *check_not_the_input(const char *input, const char *output)

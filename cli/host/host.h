@@ -23,6 +23,14 @@ struct host {
 /* Opens the input that `operands` name, or cstrace.data, and its code. Prints the input's notes. */
 MUST_CHECK struct error *host_open(struct host *host, char **operands);
 
+/* The same, for an output that TAKES_INPUTS: it opens the others as it goes. */
+MUST_CHECK struct error *host_open_several(struct host *host, char **operands);
+
+static inline bool are_several(char *const *operands)
+{
+	return operands[0] && operands[1];
+}
+
 /* An error if writing `output` would replace `input`. */
 MUST_CHECK struct error *check_not_the_input(const char *input, const char *output);
 

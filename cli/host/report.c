@@ -4,7 +4,8 @@
 
 DEFINE_MENU(menu, reports, "--view",
 	    "Sums up a trace, with exact call stacks. INPUT is a perf.data file (by default\n"
-	    "cstrace.data; - for a pipe), a snapshot folder or a bare dump of a sink.")
+	    "cstrace.data; - for a pipe), a snapshot folder or a bare dump of a sink.\n"
+	    "Several inputs are summed, in every view but latency.")
 
 struct settings {
 	int view, weight, limit; /* the last two may be UNSET */
@@ -40,9 +41,10 @@ static struct error *make_report(struct host *host, const struct settings *setti
 	TRY(menu_check(&menu, view, options->min_duration, TAKES_MIN_DURATION,
 		       "--min-duration goes"));
 	TRY(menu_check(&menu, view, settings->weight != UNSET, TAKES_WEIGHT, "--weight goes"));
+	TRY(menu_check(&menu, view, are_several(operands), TAKES_INPUTS, "several inputs go"));
 	host_options_set_weight(host->options, settings->weight);
 	host_options_fit_table(host->options, settings->limit);
-	TRY(host_open(host, operands));
+	TRY(host_open_several(host, operands));
 	return output_run(reports[view], &host->job);
 }
 
@@ -59,7 +61,7 @@ static int run(const struct command *self, char **arguments)
 static const struct command command = {
 	.name = "report",
 	.place = FIRST_HOST_PLACE + 2,
-	.synopsis = "[INPUT] [OPTIONS]",
+	.synopsis = "[INPUT...] [OPTIONS]",
 	.summary = "sum up where the instructions and the time went",
 	.description = menu.description,
 	.examples = "# the functions that ran most\n"

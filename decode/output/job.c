@@ -30,6 +30,12 @@ struct job job_pass_of_call(const struct job *job, const struct call *call)
 	return pass;
 }
 
+static struct error *end_only_input(struct series *series)
+{
+	series->is_over = true;
+	return NULL;
+}
+
 static struct error *open_stages(struct job *job, struct needs needs)
 {
 	const struct job_options *options = &job->options;
@@ -64,6 +70,9 @@ static struct error *open_stages(struct job *job, struct needs needs)
 		TRY(walk_open(&job->feed, &walk_options, &job->walk));
 	if (needs_stacks && !is_walk)
 		job->feed = walk_as_feed(job->walk);
+	job->series.feed = &job->feed;
+	job->series.walk = job->walk;
+	job->series.next = job->series.next ?: end_only_input;
 	return NULL;
 }
 
@@ -239,11 +248,22 @@ static struct error *explain_no_instructions(const struct job *job)
 	return error_hint(error, "to see what the trace holds, " ADVICE_PACKETS_VIEW);
 }
 
+static struct error *pass_notes_on(struct job *job)
+{
+	array_for_each (line, &job->notes.lines)
+		TRY(notes_add(&job->account->notes, "%s", *line));
+	job->account->notes.omitted += job->notes.omitted;
+	notes_free(&job->notes);
+	return NULL;
+}
+
 struct error *job_summarise(struct job *job)
 {
 	struct account *account;
 
-	if (!job->feed.flow || job->summary.account)
+	if (job->account)
+		return pass_notes_on(job);
+	if (!job->feed.flow)
 		return NULL;
 	job->observer.decoded(job->observer.context);
 	TRY(flow_account(job->feed.flow, &account));
@@ -252,23 +272,33 @@ struct error *job_summarise(struct job *job)
 	TRY(code_take_notes(job->code, &account->notes));
 	if (job->walk)
 		TRY(walk_take_notes(job->walk, &account->notes));
-	array_for_each (line, &job->notes.lines)
-		TRY(notes_add(&account->notes, "%s", *line));
-	account->notes.omitted += job->notes.omitted;
-	job->summary = (struct summary){ job->recording, account, flow_clock(job->feed.flow) };
+	job->account = account;
+	job->summary =
+		(struct summary){ job->recording, account, .clock = flow_clock(job->feed.flow) };
+	TRY(pass_notes_on(job));
 	return account->instructions || job->needs.no_code ? NULL : explain_no_instructions(job);
 }
 
 void job_stop(struct job *job)
 {
 	notes_free(&job->notes);
-	walk_close(job->walk);
-	flow_close(job->feed.flow);
+	walk_close(TAKE(job->walk));
+	flow_close(TAKE(job->feed.flow));
+}
+
+void job_close_input(struct job *job)
+{
+	walk_close(TAKE(job->walk));
+	flow_close(TAKE(job->feed.flow));
+	code_close(TAKE(job->code));
+	recording_close(TAKE(job->recording));
 }
 
 void job_close(struct job *job)
 {
 	job_stop(job);
-	code_close(job->code);
-	recording_close(job->recording);
+	job_close_input(job);
+	if (job->total)
+		total_free(job->total);
+	free(job->total);
 }

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "decode/output/summary.h"
+#include "decode/output/total.h"
 #include "decode/profile/calls.h"
 #include "decode/profile/weights.h"
 
@@ -35,7 +35,9 @@ struct job_options {
 	size_t limit;              /* the most rows of each table; 0: all */
 	int max_slices, max_depth; /* 0: the default */
 	const char *path;          /* of an export, as given */
-	const char *input_words;   /* that name the input and its code to a shell */
+	char *const *inputs;       /* if there are several */
+	size_t input_count;
+	const char *input_words; /* that name the input and its code to a shell */
 };
 
 enum stage {
@@ -61,6 +63,8 @@ struct job_observer {
 	void (*decoded)(void *context); /* there will be no more progress */
 	/* For an output whose account does not outlive it: the time to show `summary`. */
 	struct error *(*conclude)(void *context);
+	/* Opens another input, as the first was: sets `recording`, `code` and the filter. */
+	struct error *(*open)(void *context, const char *path);
 	void *context;
 };
 
@@ -74,11 +78,14 @@ struct job {
 
 	struct call_id call; /* these two after job_find_call() */
 	uint64_t call_time;
-	struct needs needs; /* these three after job_start() */
+	struct needs needs; /* these four after job_start() */
 	struct feed feed;
 	struct walk *walk;
-	struct notes notes;     /* the output's own; they join the account's */
-	struct summary summary; /* after job_summarise() */
+	struct series series;    /* of all inputs: reading it changes the fields above */
+	struct total *total;     /* if there are several */
+	struct account *account; /* the summary's */
+	struct notes notes;      /* the output's own; they join the account's */
+	struct summary summary;  /* after job_summarise() */
 };
 
 /* Finds the options' `call`, if there is one, and narrows their filter to its thread. */
@@ -88,8 +95,9 @@ MUST_CHECK struct error *job_find_call(struct job *job);
 MUST_CHECK struct error *job_start(struct job *job, struct needs needs);
 
 /*
- * After the last item: fills `summary`, unless that is done. Fails if no instruction was decoded,
- * unless that is allowed; so call it before a result is printed or kept.
+ * After the last item: fills `summary`, unless that is done, and adds the new `notes` to it. Fails
+ * if no instruction was decoded, unless that is allowed; so call it before a result is printed or
+ * kept.
  */
 MUST_CHECK struct error *job_summarise(struct job *job);
 
@@ -117,5 +125,7 @@ bool job_numbers_all_processes(const struct job *job);
 /* Accepts a zeroed job. */
 void job_stop(struct job *job);
 
-/* Closes the recording and the code too. */
+/* Closes the recording and the code too. What is known of earlier inputs stays. */
+void job_close_input(struct job *job);
+
 void job_close(struct job *job);

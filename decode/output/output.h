@@ -13,6 +13,7 @@ enum takes {
 	TAKES_BINARY = 1 << 5,
 	TAKES_SLICE_LIMITS = 1 << 6,
 	TAKES_FRAME_FILTERS = 1 << 7,
+	TAKES_INPUTS = 1 << 8, /* several: it reads the job's series, not its feed or walk */
 };
 
 struct output {
@@ -25,5 +26,5 @@ struct output {
 	struct error *(*write)(struct job *job);
 
 	const char *usual_name; /* of an export's file or folder */
-	bool is_folder;
+	bool is_folder, is_binary;
 };

@@ -8,12 +8,20 @@
 
 #define MOST_CAUSES_SHOWN 6 /* of one reason; JSON has all */
 
+struct shortfall summary_shortfall(const struct summary *summary)
+{
+	return summary_is_complete(summary) ? (struct shortfall){ "" }
+					    : (struct shortfall){ "not all that ran was decoded" };
+}
+
 static void print_totals(const struct summary *summary, FILE *out)
 {
 	const struct account *account = summary->account;
 
 	fprintf(out, "%s %s", summary->clock ? "decoded" : "listed the packets of",
 		format_size(account->trace_bytes).text);
+	if (summary->inputs)
+		fprintf(out, " of %s inputs", format_count(summary->inputs).text);
 	if (summary->clock)
 		fprintf(out, ", %s instruction%s", format_count(account->instructions).text,
 			plural(account->instructions));
@@ -76,6 +84,7 @@ void summary_print(const struct summary *summary, FILE *out)
 	fprintf(out,
 		"engines: fast path %s, OpenCSD %s\ntime: ", format_size(account->fast_bytes).text,
 		format_size(account->opencsd_bytes).text);
+	fputs(summary->inputs ? "at worst, " : "", out);
 	print_safely(out, summary->clock->description);
 	fputc('\n', out);
 }
@@ -125,6 +134,7 @@ void summary_json(const struct summary *summary, struct json *json, const char *
 
 	json_begin_object(json, key);
 	json_string(json, "type", "account");
+	json_uint(json, "inputs", summary->inputs ?: 1);
 	json_uint(json, "trace_bytes", account->trace_bytes);
 	json_uint(json, "instructions", account->instructions);
 	json_uint(json, "threads", account->threads);

@@ -9,6 +9,7 @@ struct summary {
 	const struct recording *recording;
 	const struct account *account;
 	const struct trace_clock *clock; /* NULL if only packets were listed */
+	size_t inputs;                   /* that it is the total of; 0 if it is of one */
 };
 
 static inline bool clock_tells_time(const struct trace_clock *clock)
@@ -21,6 +22,13 @@ static inline bool summary_is_complete(const struct summary *summary)
 {
 	return !summary->account->gaps && !summary->recording->is_snapshot_mode;
 }
+
+struct shortfall {
+	char text[80];
+};
+
+/* What a result must say of itself, if it is not complete; or "". */
+struct shortfall summary_shortfall(const struct summary *summary);
 
 /* The notes are left to the caller. */
 void summary_print(const struct summary *summary, FILE *out);

@@ -1,6 +1,7 @@
 /* Lists the outputs, in the order of the help, and runs one. */
 #include "decode/output/table.h"
 
+#include "decode/output/inputs.h"
 #include "decode/output/view/last.h"
 
 #define VIEWS(ROW)                                                                                 \
@@ -26,6 +27,8 @@
 #define EXPORTS(ROW)                                                                               \
 	ROW(flamegraph_export)                                                                     \
 	ROW(folded_export)                                                                         \
+	ROW(pprof_export)                                                                          \
+	ROW(callgrind_export)                                                                      \
 	ROW(perfetto_export)                                                                       \
 	ROW(autofdo_export)                                                                        \
 	ROW(lcov_export)                                                                           \
@@ -52,8 +55,8 @@ struct error *output_run(const struct output *output, struct job *job)
 	if (job->options.last && needs.stage == STAGE_FLOW) {
 		TRY(write_last_ranges(job, output->write));
 	} else {
-		TRY(job_start(job, needs));
-		TRY(output->write(job));
+		TRY(inputs_begin(job));
+		TRY(inputs_blame(job, job_start(job, needs) ?: output->write(job)));
 	}
 	return job_summarise(job);
 }

@@ -3,6 +3,7 @@
 
 #include "common/partition.h"
 #include "decode/isa/instruction.h"
+#include "decode/profile/covered_functions.h"
 #include "elf/file.h"
 
 /* B.cond and BC.cond; CBZ, CBNZ, TBZ and TBNZ. */
@@ -124,12 +125,18 @@ static struct error *add_line(void *context, uint64_t start, uint64_t end, struc
 {
 	struct coverer *coverer = context;
 	struct covered branch = { .kind = COVERED_BRANCH, .place = place, .address = start };
-	struct covered line = { COVERED_LINE, place, start, highest_count(coverer, start, end), 0,
-				NULL };
+	struct covered line = { COVERED_LINE, place, start,
+				.count = highest_count(coverer, start, end) };
+	struct source_place source;
 	uint64_t until;
 
+	TRY(image_source_at(coverer->code, coverer->execution->image, start, &source));
 	TRY(image_symbol_at(coverer->code, coverer->execution->image, start, &line.function,
 			    &until));
+	line.name = line.function ? line.function->name : NULL;
+	if (source.inline_count)
+		line.name = source.inlined[source.inline_count - 1].name;
+	line.is_inlined = source.inline_count && line.name;
 	TRY_ALLOC(array_push(coverer->coverage, line));
 	TRY(add_run_branches(coverer, branch, end));
 	return add_all_branches(coverer, branch, end);
@@ -168,6 +175,7 @@ static struct error *add_functions(struct coverer *coverer)
 			.address = symbols[i].start,
 			.count = entries_of(coverer, &symbols[i]),
 			.function = &symbols[i],
+			.name = symbols[i].name,
 		};
 
 		if (function.place.file)
@@ -206,6 +214,8 @@ static void join_parts(struct coverage *coverage)
 			if (part->function != last->function)
 				in_function = 0;
 			last->function = part->function;
+			last->name = last->is_inlined ? part->name : last->name;
+			last->is_inlined &= part->is_inlined;
 			last->count += part->count - MIN(part->count, in_function);
 			in_function = MAX(in_function, part->count);
 		} else if (same_line && part->address == last->address) {
@@ -236,5 +246,7 @@ struct error *coverage_of(struct code *code, const struct execution *execution,
 	TRY(add_functions(&coverer));
 	array_sort(coverage, compare_covered);
 	join_parts(coverage);
+	TRY(reconcile_coverage(coverage));
+	array_sort(coverage, compare_covered);
 	return NULL;
 }

@@ -5,6 +5,7 @@
 
 struct gatherer {
 	struct event_sums *sums;
+	struct pool *pool;
 	ARRAY(struct placed_event) events;
 	struct map rows; /* by hash: the index of a row, plus one */
 };
@@ -125,6 +126,9 @@ static struct error *add_event(void *context, const struct placed_event *placed,
 		row.mapping_size = mapping->size;
 		TRY(stack_merge(stacks, mapping->stack, &row.mapping_stack));
 	}
+	TRY(pool_thread(gatherer->pool, &row.thread));
+	TRY(pool_thread(gatherer->pool, &row.waker));
+	TRY(pool_text(gatherer->pool, &row.name));
 	return add_row(gatherer, &row);
 }
 
@@ -149,6 +153,9 @@ static struct error *gather(struct gatherer *gatherer, struct walk *walk)
 	enum kernel_event_kind kind = gatherer->sums->kind;
 	const struct walk_event *moment;
 
+	if (kind != KERNEL_EVENT_TRACEPOINT || !walk_has(walk, KERNEL_EVENT_SYSCALL))
+		TRY(walk_require(walk, kind));
+	gatherer->events.count = 0;
 	do {
 		TRY(walk_next(walk, &moment));
 		if (moment && moment->kind == WALK_KERNEL && belongs(moment->event, kind))
@@ -161,6 +168,16 @@ static struct error *gather(struct gatherer *gatherer, struct walk *walk)
 				     gatherer->events.count, add_event, gatherer);
 	array_for_each (placed, &gatherer->events)
 		TRY(add_event(gatherer, placed, NULL));
+	return NULL;
+}
+
+static struct error *gather_all(struct gatherer *gatherer, struct series *series)
+{
+	do {
+		stack_merger_restart(&gatherer->sums->stacks, walk_tree(series->walk));
+		TRY(gather(gatherer, series->walk));
+		TRY(series->next(series));
+	} while (!series->is_over);
 	return NULL;
 }
 
@@ -211,14 +228,13 @@ static int by_weight(const void *one, const void *other)
 				   : by_own_weight(a, b);
 }
 
-struct error *sum_events(struct walk *walk, enum kernel_event_kind kind, struct event_sums *sums)
+struct error *sum_events(struct series *series, enum kernel_event_kind kind,
+			 struct event_sums *sums)
 {
-	struct gatherer gatherer = { .sums = sums };
+	struct gatherer gatherer = { sums, .pool = series->pool };
 
-	*sums = (struct event_sums){ kind, .stacks.source = walk_tree(walk) };
-	if (kind != KERNEL_EVENT_TRACEPOINT || !walk_has(walk, KERNEL_EVENT_SYSCALL))
-		TRY(walk_require(walk, kind));
-	struct error *error = gather(&gatherer, walk);
+	*sums = (struct event_sums){ kind, .stacks = series_merger(series) };
+	struct error *error = gather_all(&gatherer, series);
 
 	array_free(&gatherer.events);
 	map_free(&gatherer.rows);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decode/profile/memory_map.h"
-#include "decode/stack/tree_order.h"
+#include "decode/profile/series.h"
 
 struct event_stats {
 	uint64_t count;
@@ -41,10 +41,10 @@ struct event_sums {
 };
 
 /*
- * Walks to the end; the walk must want events. The tracepoints include the system calls and the
+ * Reads the series, whose walks must want events. The tracepoints include the system calls and the
  * faults. Free the result also after an error.
  */
-MUST_CHECK struct error *sum_events(struct walk *walk, enum kernel_event_kind kind,
+MUST_CHECK struct error *sum_events(struct series *series, enum kernel_event_kind kind,
 				    struct event_sums *sums);
 
 /* Keeps the `count` heaviest rows, in their order. Tracepoints are weighed by count alone. */

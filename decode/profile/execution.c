@@ -1,6 +1,8 @@
 /* Counts blocks and the branches between them, and then sorts the counts out by image. */
 #include "decode/profile/execution.h"
 
+#include <zlib.h>
+
 #include "common/map.h"
 #include "decode/image/files/paths.h"
 
@@ -189,36 +191,56 @@ static void free_execution(struct execution *execution)
 	array_free(&execution->branches);
 }
 
-static struct error *keep_wanted(struct executions *executions, const char *binary)
+/* Moves the counts of `more` to the execution of the same binary. */
+static struct error *add_execution(struct executions *executions, struct execution *more)
 {
-	const struct image *busiest = NULL;
-	size_t kept = 0;
-
-	array_sort(executions, most_first);
-	array_for_each (execution, executions) {
-		if (execution->instructions && !busiest)
-			busiest = execution->image;
-		if (execution->instructions && (!binary || is_named(execution->image, binary))) {
-			sort_and_join(execution);
-			executions->items[kept++] = *execution;
-		} else {
-			free_execution(execution);
+	array_for_each (known, executions) {
+		if (known->image != more->image || known->checksum != more->checksum)
+			continue;
+		array_for_each (range, &more->ranges)
+			TRY_ALLOC(array_push(&known->ranges, *range));
+		array_for_each (branch, &more->branches)
+			TRY_ALLOC(array_push(&known->branches, *branch));
+		known->instructions += more->instructions;
+		if (more->has_lines >= known->has_lines && more->is_elf >= known->is_elf) {
+			known->is_elf = more->is_elf;
+			known->has_lines = more->has_lines;
+			known->input = more->input;
+			known->index = more->index;
 		}
-	}
-	executions->count = kept;
-	if (kept || !busiest)
+		sort_and_join(known);
 		return NULL;
-	return error_hint(error_new("no code of a binary named %s was decoded", binary),
-			  "cstrace info lists the binaries; the busiest is %s", busiest->name);
+	}
+	sort_and_join(more);
+	TRY_ALLOC(array_push(executions, *more));
+	*more = (struct execution){ 0 };
+	return NULL;
 }
 
-struct error *executions_count(const struct feed *feed, const char *binary,
-			       struct executions *executions)
+static struct error *describe(const struct series *series, struct execution *execution)
 {
+	struct code *code = series->feed->code;
+	const struct image_file file = image_file(code, execution->image);
+
+	execution->is_elf = file.size;
+	execution->has_lines = image_has_lines(code, execution->image);
+	execution->input = series->at;
+	execution->index = execution->image->index;
+	if (series->pool && file.size && !execution->image->build_id.size)
+		execution->checksum = crc32_z(0, file.bytes, file.size);
+	return pool_image(series->pool, &execution->image);
+}
+
+/* Unless one is known, `*busiest` becomes the name of the input's busiest image. */
+static struct error *add_input(const struct series *series, const char *binary,
+			       struct executions *executions, const char **busiest)
+{
+	const struct feed *feed = series->feed;
 	CLEANUP(free_counter)
 	struct counter counter = { .feed = feed,
 				   .blocks = flow_blocks(feed->flow),
 				   .tables = code_tables(feed->code) };
+	AUTO_EXECUTIONS struct executions by_image = { 0 };
 
 	for (;;) {
 		const struct item *item;
@@ -228,8 +250,49 @@ struct error *executions_count(const struct feed *feed, const char *binary,
 			break;
 		TRY(count_item(&counter, item));
 	}
-	TRY(share_out(&counter, executions));
-	return keep_wanted(executions, binary);
+	TRY(share_out(&counter, &by_image));
+	array_sort(&by_image, most_first);
+	array_for_each (execution, &by_image) {
+		if (!execution->instructions)
+			break;
+		*busiest = *busiest ?: execution->image->name;
+		if (binary && !is_named(execution->image, binary))
+			continue;
+		TRY(describe(series, execution));
+		TRY(add_execution(executions, execution));
+	}
+	return pool_text(series->pool, busiest);
+}
+
+struct error *executions_count(struct series *series, const char *binary,
+			       struct executions *executions)
+{
+	const char *busiest = NULL;
+
+	do {
+		TRY(add_input(series, binary, executions, &busiest));
+		TRY(series->next(series));
+	} while (!series->is_over);
+	array_sort(executions, most_first);
+	if (executions->count || !busiest)
+		return NULL;
+	return error_hint(error_new("no code of a binary named %s was decoded", binary),
+			  "cstrace info lists the binaries; the busiest is %s", busiest);
+}
+
+struct error *execution_load(struct series *series, struct execution *execution)
+{
+	if (!series->pool)
+		return NULL;
+	TRY(series->revisit(series, execution->input));
+	const struct code_tables tables = code_tables(series->feed->code);
+
+	if (execution->index >= tables.image_count ||
+	    !build_id_equal(&tables.images[execution->index]->build_id,
+			    &execution->image->build_id))
+		return error_new("%s changed while it was read", series->feed->recording->path);
+	execution->image = tables.images[execution->index];
+	return image_load(series->feed->code, tables.images[execution->index]);
 }
 
 void executions_free(struct executions *executions)

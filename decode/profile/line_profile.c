@@ -28,9 +28,10 @@ static int by_instructions(const void *one, const void *other)
 						  : by_line(a, b);
 }
 
-static struct error *add_instruction(struct code *code, const struct image *image, uint64_t address,
-				     uint64_t count, struct line_profile *profile)
+static struct error *add_instruction(const struct series *series, const struct image *image,
+				     uint64_t address, uint64_t count, struct line_profile *profile)
 {
+	struct code *code = series->feed->code;
 	struct line_sum sum = { image, .instructions = count };
 	struct source_place place;
 	uint64_t until;
@@ -39,6 +40,9 @@ static struct error *add_instruction(struct code *code, const struct image *imag
 	TRY(image_source_at(code, image, address, &place));
 	if (place.at.file)
 		sum.line = place.at;
+	TRY(pool_image(series->pool, &sum.image));
+	TRY(pool_symbol(series->pool, &sum.symbol));
+	TRY(pool_text(series->pool, &sum.line.file));
 	profile->has_lines |= place.at.file != NULL;
 	profile->instructions += count;
 	if (profile->lines.count && by_line(array_last(&profile->lines), &sum) == 0)
@@ -69,29 +73,30 @@ static struct error *count_blocks(const struct feed *feed, struct block_counts *
 	}
 }
 
-static struct error *add_block(struct code *code, const struct block *block, uint64_t count,
-			       struct line_profile *profile)
+static struct error *add_block(const struct series *series, const struct block *block,
+			       uint64_t count, struct line_profile *profile)
 {
-	const struct region *region = code_tables(code).regions[block->region];
+	const struct region *region = code_tables(series->feed->code).regions[block->region];
 	uint64_t offset = block->offset;
 
 	for (uint32_t i = 0; i < block->insns; i++) {
-		TRY(add_instruction(code, region->image, region->file_address + offset, count,
+		TRY(add_instruction(series, region->image, region->file_address + offset, count,
 				    profile));
 		offset += block_instruction_size(region, block, offset);
 	}
 	return NULL;
 }
 
-struct error *profile_lines(const struct feed *feed, struct line_profile *profile)
+static struct error *add_input(const struct series *series, struct line_profile *profile)
 {
+	const struct feed *feed = series->feed;
 	AUTO_ARRAY struct block_counts counts = { 0 };
 	size_t kept = 0;
 
 	TRY(count_blocks(feed, &counts));
 	for (size_t i = 0; i < counts.count; i++)
 		if (counts.items[i])
-			TRY(add_block(feed->code, &flow_blocks(feed->flow)[i], counts.items[i],
+			TRY(add_block(series, &flow_blocks(feed->flow)[i], counts.items[i],
 				      profile));
 	array_sort(&profile->lines, by_line);
 	array_for_each (sum, &profile->lines) {
@@ -101,6 +106,15 @@ struct error *profile_lines(const struct feed *feed, struct line_profile *profil
 			profile->lines.items[kept++] = *sum;
 	}
 	profile->lines.count = kept;
+	return NULL;
+}
+
+struct error *profile_lines(struct series *series, struct line_profile *profile)
+{
+	do {
+		TRY(add_input(series, profile));
+		TRY(series->next(series));
+	} while (!series->is_over);
 	array_sort(&profile->lines, by_instructions);
 	return NULL;
 }

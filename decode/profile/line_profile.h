@@ -1,8 +1,7 @@
 /* How many instructions each source line ran. */
 #pragma once
 
-#include "decode/flow/feed.h"
-#include "decode/image/symbols.h"
+#include "decode/profile/series.h"
 
 struct line_sum {
 	const struct image *image;
@@ -17,5 +16,5 @@ struct line_profile {
 	bool has_lines;
 };
 
-/* Reads the feed to its end. The caller frees the array, also after an error. */
-MUST_CHECK struct error *profile_lines(const struct feed *feed, struct line_profile *profile);
+/* Reads the series to its end. The caller frees the array, also after an error. */
+MUST_CHECK struct error *profile_lines(struct series *series, struct line_profile *profile);

@@ -4,8 +4,10 @@
 /* A function's total is all that is met between entering and leaving its outermost node. */
 struct summer {
 	const struct call_tree *tree;
-	struct function_profile *profile; /* its functions go by index until the end */
-	ARRAY(uint32_t) open;             /* by function: how many of its nodes are on the path */
+	struct pool *pool;
+	ARRAY(const struct function *) kept; /* by the walk's functions: what each is summed as */
+	struct function_profile *profile;    /* its functions go by index until the end */
+	ARRAY(uint32_t) open; /* by function: how many of its nodes are on the path */
 };
 
 static struct error *enter_node(void *context, uint32_t index, uint32_t depth)
@@ -13,10 +15,18 @@ static struct error *enter_node(void *context, uint32_t index, uint32_t depth)
 	struct summer *summer = context;
 	struct function_profile *profile = summer->profile;
 	const struct node *node = &summer->tree->nodes.items[index];
-	uint32_t function = node->function->index;
 
 	if (!depth)
 		return NULL;
+	TRY_ALLOC(array_extend(&summer->kept, (size_t)node->function->index + 1));
+	const struct function **kept = &summer->kept.items[node->function->index];
+
+	if (!*kept) {
+		*kept = node->function;
+		TRY(pool_function(summer->pool, kept));
+	}
+	uint32_t function = (*kept)->index;
+
 	TRY_ALLOC(array_extend(&profile->functions, function + 1));
 	TRY_ALLOC(array_extend(&summer->open, function + 1));
 	struct function_sums *sums = &profile->functions.items[function];
@@ -25,7 +35,7 @@ static struct error *enter_node(void *context, uint32_t index, uint32_t depth)
 		sums->total -= profile->instructions;
 		sums->time -= profile->time;
 	}
-	sums->function = node->function;
+	sums->function = *kept;
 	sums->self += node->instructions;
 	sums->self_time += node->time;
 	sums->calls += node->calls;
@@ -37,9 +47,13 @@ static struct error *enter_node(void *context, uint32_t index, uint32_t depth)
 static struct error *leave_node(void *context, uint32_t index, uint32_t depth)
 {
 	struct summer *summer = context;
-	uint32_t function = summer->tree->nodes.items[index].function->index;
 
-	if (depth && --summer->open.items[function] == 0) {
+	if (!depth)
+		return NULL;
+	uint32_t function =
+		summer->kept.items[summer->tree->nodes.items[index].function->index]->index;
+
+	if (--summer->open.items[function] == 0) {
 		summer->profile->functions.items[function].total += summer->profile->instructions;
 		summer->profile->functions.items[function].time += summer->profile->time;
 	}
@@ -65,12 +79,23 @@ static int by_self(const void *one, const void *other)
 	return order ? order : COMPARE(a->function->index, b->function->index);
 }
 
-struct error *profile_functions(struct walk *walk, struct function_profile *profile)
+static struct error *sum_walks(struct series *series, struct summer *summer)
 {
-	struct summer summer = { .profile = profile };
-	struct error *error = walk_harvest(walk, sum_tree, &summer);
+	do {
+		array_free(&summer->kept);
+		TRY(walk_harvest(series->walk, sum_tree, summer));
+		TRY(series->next(series));
+	} while (!series->is_over);
+	return NULL;
+}
+
+struct error *profile_functions(struct series *series, struct function_profile *profile)
+{
+	struct summer summer = { .pool = series->pool, .profile = profile };
+	struct error *error = sum_walks(series, &summer);
 	size_t kept = 0;
 
+	array_free(&summer.kept);
 	array_free(&summer.open);
 	TRY(error);
 	array_for_each (sums, &profile->functions)
@@ -139,23 +164,18 @@ static void free_focus(struct focus *focus)
 	array_free(&focus->path);
 }
 
-struct error *profile_trees(struct walk *walk, const char *function, struct profile_trees *trees)
+struct error *profile_trees(struct series *series, const char *function,
+			    struct profile_trees *trees)
 {
-	const struct call_tree *tree = walk_tree(walk);
-	CLEANUP(stack_merger_free) struct stack_merger merger = { .source = tree };
+	CLEANUP(stack_merger_free) struct stack_merger merger = series_merger(series);
 	CLEANUP(free_focus) struct focus focus = { function, .tree = &merger.merged };
-	const struct walk_event *event;
 
-	do
-		TRY(walk_next(walk, &event));
-	while (event);
-	for (uint32_t index = 0; index < tree->nodes.count; index++) {
-		const struct node *node = &tree->nodes.items[index];
-
+	do {
+		TRY(merge_walk(series->walk, &merger));
+		TRY(series->next(series));
+	} while (!series->is_over);
+	array_for_each (node, &merger.merged.nodes)
 		trees->instructions += node->instructions;
-		if (node->instructions || node->time)
-			TRY(stack_merge_sums(&merger, index, node));
-	}
 	if (!function)
 		return flatten_tree(&merger.merged, ORDER_BY_INSTRUCTIONS, &trees->callees);
 	TRY(call_tree_visit(&merger.merged,

@@ -15,9 +15,9 @@ struct function_profile {
 	uint64_t instructions, time;
 };
 
-/* These walk to the end. The caller frees the result, also after an error. */
+/* These read the series to its end. The caller frees the result, also after an error. */
 
-MUST_CHECK struct error *profile_functions(struct walk *walk, struct function_profile *profile);
+MUST_CHECK struct error *profile_functions(struct series *series, struct function_profile *profile);
 
 /* In each, the heaviest sibling is first. */
 struct profile_trees {
@@ -27,7 +27,7 @@ struct profile_trees {
 };
 
 /* `function` is a name, or NULL for the whole tree. */
-MUST_CHECK struct error *profile_trees(struct walk *walk, const char *function,
+MUST_CHECK struct error *profile_trees(struct series *series, const char *function,
 				       struct profile_trees *trees);
 
 static inline void function_profile_free(struct function_profile *profile)

@@ -70,15 +70,14 @@ static uint64_t weight_of_event(const struct kernel_event *event, enum weight we
 	return weight == WEIGHT_FAULTS && event->kind == KERNEL_EVENT_FAULT;
 }
 
-struct error *weigh_stacks(struct walk *walk, enum weight weight, struct weighted_stacks *stacks)
+static struct error *add_weights(struct walk *walk, enum weight weight, struct stack_merger *merger)
 {
 	const struct call_tree *tree = walk_tree(walk);
 	AUTO_ARRAY ARRAY(uint64_t) by_node = { 0 }; /* the weights of events */
-	CLEANUP(stack_merger_free) struct stack_merger merger = { .source = tree };
 	const struct walk_event *event;
 
-	*stacks = (struct weighted_stacks){ 0 };
 	TRY(require_weight(walk, weight));
+	stack_merger_restart(merger, tree);
 	TRY_ALLOC(array_extend(&by_node, NO_STACK + 1));
 	do {
 		TRY(walk_next(walk, &event));
@@ -94,7 +93,38 @@ struct error *weigh_stacks(struct walk *walk, enum weight weight, struct weighte
 		else if (weight == WEIGHT_TIME)
 			sums.instructions = tree->nodes.items[node].time;
 		if (sums.instructions)
-			TRY(stack_merge_sums(&merger, node, &sums));
+			TRY(stack_merge_sums(merger, node, &sums));
 	}
+	return NULL;
+}
+
+struct error *weigh_stacks(struct series *series, enum weight weight,
+			   struct weighted_stacks *stacks)
+{
+	CLEANUP(stack_merger_free) struct stack_merger merger = series_merger(series);
+
+	*stacks = (struct weighted_stacks){ 0 };
+	do {
+		TRY(add_weights(series->walk, weight, &merger));
+		TRY(series->next(series));
+	} while (!series->is_over);
 	return flatten_tree(&merger.merged, ORDER_BY_NAME, stacks);
+}
+
+struct error *merge_walk(struct walk *walk, struct stack_merger *merger)
+{
+	const struct call_tree *tree = walk_tree(walk);
+	const struct walk_event *event;
+
+	do
+		TRY(walk_next(walk, &event));
+	while (event);
+	stack_merger_restart(merger, tree);
+	for (uint32_t index = 0; index < tree->nodes.count; index++) {
+		const struct node *node = &tree->nodes.items[index];
+
+		if (node->instructions || node->time)
+			TRY(stack_merge_sums(merger, index, node));
+	}
+	return NULL;
 }

@@ -1,8 +1,7 @@
 /* Stacks summed by a weight: what folded stacks and flame graphs show. */
 #pragma once
 
-#include "decode/stack/tree_order.h"
-#include "decode/walk/walk.h"
+#include "decode/profile/series.h"
 
 #define WEIGHT_NAMES "instructions|time|sleep|syscalls|faults"
 
@@ -36,11 +35,14 @@ static inline void weighted_stacks_free(struct weighted_stacks *stacks)
 unsigned weight_wants(enum weight weight);
 
 /*
- * Walks to the end. Fails, and says what to record, if the recording lacks the weight.
- * The result's functions live until walk_close().
+ * Reads the series to its end. Fails, and says what to record, if a recording lacks the weight.
+ * The result's functions live as long as the series.
  */
-MUST_CHECK struct error *weigh_stacks(struct walk *walk, enum weight weight,
+MUST_CHECK struct error *weigh_stacks(struct series *series, enum weight weight,
 				      struct weighted_stacks *stacks);
+
+/* Walks to the end, and adds the stacks, with all their sums, to `merger`. */
+MUST_CHECK struct error *merge_walk(struct walk *walk, struct stack_merger *merger);
 
 /*
  * Flattens a tree in which parents come before their children, with each node's `instructions` as

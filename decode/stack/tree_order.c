@@ -40,7 +40,10 @@ struct error *stack_merge(struct stack_merger *merger, uint32_t stack, uint32_t 
 		uint32_t node = merger->pending.items[--merger->pending.count];
 		const struct function *function = nodes[node].function;
 
-		TRY(spell(merger, &function));
+		if (merger->keep)
+			TRY(merger->keep(merger->context, &function));
+		if (!merger->by_function)
+			TRY(spell(merger, &function));
 		TRY(call_tree_child(&merger->merged, known[nodes[node].parent], function,
 				    &known[node]));
 	}
@@ -55,6 +58,12 @@ struct error *stack_merge_sums(struct stack_merger *merger, uint32_t stack, cons
 	TRY(stack_merge(merger, stack, &merged));
 	node_add(&merger->merged.nodes.items[merged], sums);
 	return NULL;
+}
+
+void stack_merger_restart(struct stack_merger *merger, const struct call_tree *source)
+{
+	merger->source = source;
+	array_free(&merger->merged_nodes);
 }
 
 void stack_merger_free(struct stack_merger *merger)

@@ -7,6 +7,11 @@
 /* Gives the stacks of `source` that are spelt alike one node in `merged`. Zero the rest. */
 struct stack_merger {
 	const struct call_tree *source;
+	bool by_function; /* functions of one name stay apart */
+	/* Unless NULL, it may replace each function, such as with one that outlives `source`. */
+	struct error *(*keep)(void *context, const struct function **function);
+	void *context;
+
 	struct call_tree merged;
 	ARRAY(uint32_t) merged_nodes; /* by node of the source; NO_STACK until it is asked for */
 	ARRAY(uint32_t) pending;
@@ -18,6 +23,9 @@ MUST_CHECK struct error *stack_merge(struct stack_merger *merger, uint32_t stack
 /* Adds the sums of `sums` to the node for `stack`. */
 MUST_CHECK struct error *stack_merge_sums(struct stack_merger *merger, uint32_t stack,
 					  const struct node *sums);
+
+/* Goes on with the stacks of another tree. */
+void stack_merger_restart(struct stack_merger *merger, const struct call_tree *source);
 
 void stack_merger_free(struct stack_merger *merger);
 

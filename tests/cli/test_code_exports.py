@@ -126,6 +126,41 @@ def test_genhtml_renders_the_coverage(cstrace, tmp_path):
     assert re.search(r'class="lineNoCov"> +0 : +sink = 2;', page.read_text())
 
 
+OPTIMISED = """\
+volatile int sink;
+__attribute__((noinline)) void never(void)
+{
+    sink = 1;
+}
+static void only_inlined(void)
+{
+    sink = 2;
+}
+void also_inlined(void)
+{
+    sink = 3;
+}
+int main(int count, char **words)
+{
+    only_inlined();
+    also_inlined();
+    sink = 4; __asm__("b 1f; cbz x0, 1f; 1:");
+    return 0;
+}
+"""
+
+
+def test_optimised_code_keeps_to_the_rules_of_genhtml_2(cstrace, tmp_path):
+    """It refuses a function that did not run before a line that did, and a line that ran with
+    branches of which none did."""
+    program = compile_program(OPTIMISED, "-O2")
+    path = one_thread(tmp_path, program, encode(program, executed(program)))
+    tracefile = cstrace.run("export", path, "--format", "lcov", "-o", "-").stdout
+    assert fields(tracefile, "FNDA") == [["0", "never"], ["1", "only_inlined:8"],
+                                         ["1", "also_inlined"], ["1", "main"]]
+    assert ["18", "1"] in fields(tracefile, "DA") and not fields(tracefile, "BRDA")
+
+
 def test_a_loop_to_a_functions_first_instruction_is_no_call(cstrace, tmp_path):
     code = assemble("spin: nop\nb.ne spin\nret", lines=True)
     path = one_thread(tmp_path, code, etm.start(code.spin, 7) + etm.atoms("EENE"))

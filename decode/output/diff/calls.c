@@ -104,7 +104,7 @@ static struct error *compare(struct comparison *comparison)
 	comparison->slept = job_pass_of_call(job, &comparison->calls[AFTER]);
 	TRY(job_start(&comparison->slept,
 		      (struct needs){ STAGE_WALK, .wants = WANT_KERNEL, .inlines = true }));
-	return sum_events(comparison->slept.walk, KERNEL_EVENT_SLEEP, &comparison->sleeps);
+	return sum_events(&comparison->slept.series, KERNEL_EVENT_SLEEP, &comparison->sleeps);
 }
 
 struct location {

@@ -20,7 +20,7 @@ struct error *compare_jobs(struct job *const jobs[SIDE_COUNT], struct difference
 
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		TRY(job_start(jobs[side], (struct needs){ .stage = STAGE_WALK }));
-		TRY(profile_functions(jobs[side]->walk, &profiles.sides[side]));
+		TRY(profile_functions(&jobs[side]->series, &profiles.sides[side]));
 	}
 	return compare_profiles(profiles.sides, difference, notes);
 }
@@ -199,7 +199,7 @@ struct error *draw_changes(struct job *const jobs[SIDE_COUNT], const char *title
 		struct job *pass = &drawing.passes[side];
 
 		TRY(job_start(pass, (struct needs){ STAGE_WALK, .inlines = true }));
-		TRY(weigh_stacks(pass->walk, WEIGHT_INSTRUCTIONS, &drawing.sides[side]));
+		TRY(weigh_stacks(&pass->series, WEIGHT_INSTRUCTIONS, &drawing.sides[side]));
 	}
 	TRY(compare_stacks(drawing.sides, &drawing.difference));
 	jobs[AFTER]->observer.decoded(jobs[AFTER]->observer.context);

@@ -24,12 +24,9 @@ static void print_totals(FILE *out, struct job *const jobs[SIDE_COUNT],
 
 static struct error *warn_if_incomplete(struct job *job)
 {
-	struct account *account;
-
 	if (summary_is_complete(&job->summary))
 		return NULL;
-	TRY(flow_account(job->feed.flow, &account));
-	return notes_add(&account->notes,
+	return notes_add(&job->account->notes,
 			 "%s is incomplete, so a difference may only be trace that is missing",
 			 job->recording->path);
 }

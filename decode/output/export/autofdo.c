@@ -15,14 +15,14 @@
 #include "elf/file.h"
 
 /* The tools need line information, so the user's own program is likely the one that has it. */
-static const struct execution *choose(struct code *code, const struct executions *executions)
+static struct execution *choose(const struct executions *executions)
 {
-	const struct execution *first_elf = NULL;
+	struct execution *first_elf = NULL;
 
 	array_for_each (execution, executions) {
-		if (image_has_lines(code, execution->image))
+		if (execution->has_lines)
 			return execution;
-		if (!first_elf && image_file(code, execution->image).size)
+		if (!first_elf && execution->is_elf)
 			first_elf = execution;
 	}
 	return first_elf;
@@ -82,11 +82,11 @@ static struct error *write_autofdo(struct job *job)
 	AUTO_CLOSE_ELF struct elf_file elf = { 0 };
 	FILE *out = job->out;
 
-	TRY(executions_count(&job->feed, job->options.binary, &executions));
+	TRY(executions_count(&job->series, job->options.binary, &executions));
 	if (!executions.count)
 		return NULL;
 
-	const struct execution *execution = choose(job->code, &executions);
+	struct execution *execution = choose(&executions);
 
 	if (!execution)
 		return error_hint(
@@ -94,6 +94,7 @@ static struct error *write_autofdo(struct job *job)
 				  executions.items[0].image->name),
 			ADVICE_PASS_PROGRAM);
 
+	TRY(execution_load(&job->series, execution));
 	struct image_file file = image_file(job->code, execution->image);
 
 	TRY(elf_file_open_memory(file.bytes, file.size, execution->image->name, &elf));
@@ -114,7 +115,7 @@ static struct error *write_autofdo(struct job *job)
 const struct output autofdo_export = {
 	.name = "autofdo",
 	.help = "range and branch counts, for create_gcov",
-	.takes = TAKES_BINARY,
+	.takes = TAKES_BINARY | TAKES_INPUTS,
 	.needs = { STAGE_FLOW },
 	.write = write_autofdo,
 	.usual_name = "profile.txt",

@@ -424,23 +424,23 @@ static struct error *write_flamegraph(struct job *job)
 {
 	CLEANUP(weighted_stacks_free) struct weighted_stacks stacks = { 0 };
 	const struct call_choice *call = &job->options.call;
-	const char *input = base_name(job->recording->path);
+	struct graph graph = { job->out, &stacks, &job->summary, .weight = job->options.weight };
+
+	TRY(weigh_stacks(&job->series, graph.weight, &stacks));
+	TRY(job_summarise(job));
+	const char *input = base_name(job->summary.recording->path);
 	AUTO_FREE char *title = call->function ? text_format("%s, call %" PRIu64 " of %s", input,
 							     call->number, call->function)
 					       : strdup(input);
-	struct graph graph = { job->out, &stacks, &job->summary, job->options.weight,
-			       .title = title };
 
-	TRY_ALLOC(title);
-	TRY(weigh_stacks(job->walk, graph.weight, &stacks));
-	TRY(job_summarise(job));
+	TRY_ALLOC(graph.title = title);
 	return draw(&graph, job->options.path);
 }
 
 const struct output flamegraph_export = {
 	.name = "flamegraph",
 	.help = "an SVG file that zooms and searches; a web page if OUT is *.html",
-	.takes = TAKES_WEIGHT,
+	.takes = TAKES_WEIGHT | TAKES_INPUTS,
 	.needs = { STAGE_WALK, .inlines = true },
 	.write = write_flamegraph,
 	.usual_name = "flame.svg",

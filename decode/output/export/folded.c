@@ -52,7 +52,7 @@ static struct error *write_folded(struct job *job)
 	CLEANUP(weighted_stacks_free) struct weighted_stacks stacks = { 0 };
 	struct line line = { 0 };
 
-	TRY(weigh_stacks(job->walk, job->options.weight, &stacks));
+	TRY(weigh_stacks(&job->series, job->options.weight, &stacks));
 	TRY(job_summarise(job));
 	struct error *error = write_lines(job->out, &stacks, &line);
 
@@ -64,7 +64,7 @@ static struct error *write_folded(struct job *job)
 const struct output folded_export = {
 	.name = "folded",
 	.help = "a line for each call stack, with its weight",
-	.takes = TAKES_WEIGHT,
+	.takes = TAKES_WEIGHT | TAKES_INPUTS,
 	.needs = { STAGE_WALK, .inlines = true },
 	.write = write_folded,
 	.usual_name = "stacks.folded",

@@ -17,14 +17,24 @@ static void count(struct tally *tally, uint64_t runs)
 	tally->hit += runs != 0;
 }
 
-/* The linkage name, which tells overloads apart: genhtml --demangle-cpp makes it readable. */
+/*
+ * The linkage name, which tells overloads apart: genhtml --demangle-cpp makes it readable. An
+ * inlined function has none, so its line does that.
+ */
+static void write_name(FILE *out, const struct covered *function)
+{
+	print_safely(out, function->is_inlined ? function->name : function->function->linkage_name);
+	if (function->is_inlined)
+		fprintf(out, ":%" PRIu32, function->place.line);
+	fputc('\n', out);
+}
+
 static void write_function(FILE *out, const struct covered *function, struct tally *tally)
 {
 	fprintf(out, "FN:%" PRIu32 ",", function->place.line);
-	print_safely(out, function->function->linkage_name);
-	fprintf(out, "\nFNDA:%" PRIu64 ",", function->count);
-	print_safely(out, function->function->linkage_name);
-	fputc('\n', out);
+	write_name(out, function);
+	fprintf(out, "FNDA:%" PRIu64 ",", function->count);
+	write_name(out, function);
 	count(tally, function->count);
 }
 
@@ -76,28 +86,29 @@ static const struct covered *write_record(FILE *out, const struct covered *first
 	return next;
 }
 
-static struct error *write_binary(FILE *out, struct code *code, const struct execution *execution)
+static struct error *write_binary(struct job *job, struct execution *execution)
 {
 	struct coverage coverage = { 0 };
-	struct error *error = coverage_of(code, execution, &coverage);
+	struct error *error = execution_load(&job->series, execution)
+				      ?: coverage_of(job->code, execution, &coverage);
 
 	for (size_t done = 0; !error && done < coverage.count;)
-		done = write_record(out, coverage.items + done, coverage.items + coverage.count) -
+		done = write_record(job->out, coverage.items + done,
+				    coverage.items + coverage.count) -
 		       coverage.items;
 	array_free(&coverage);
 	return error;
 }
 
-static struct error *note_incomplete(const struct feed *feed, struct notes *notes)
+static struct error *note_incomplete(const struct summary *summary, struct notes *notes)
 {
 	static const char so[] = "so code that shows as not run may have run";
-	struct account *account;
+	const struct account *account = summary->account;
 
-	TRY(flow_account(feed->flow, &account));
 	if (account->gaps)
 		return notes_add(notes, "the coverage is incomplete: the trace has %s gap%s, %s",
 				 format_count(account->gaps).text, plural(account->gaps), so);
-	if (feed->recording->filters.count || feed->recording->is_snapshot_mode)
+	if (summary->recording->filters.count || !summary_is_complete(summary))
 		return notes_add(
 			notes,
 			"the coverage is incomplete: only a part of the run was recorded, %s", so);
@@ -111,10 +122,10 @@ static struct error *write_lcov(struct job *job)
 	const struct image *without_lines = NULL;
 	size_t left_out = 0;
 
-	TRY(executions_count(&job->feed, job->options.binary, &executions));
+	TRY(executions_count(&job->series, job->options.binary, &executions));
 	array_for_each (execution, &executions) {
-		if (image_has_lines(job->code, execution->image))
-			TRY(write_binary(job->out, job->code, execution));
+		if (execution->has_lines)
+			TRY(write_binary(job, execution));
 		else if (!left_out++)
 			without_lines = execution->image;
 	}
@@ -127,13 +138,14 @@ static struct error *write_lcov(struct job *job)
 			      "the coverage leaves out %zu %s with no line information%s %s",
 			      left_out, left_out == 1 ? "binary" : "binaries",
 			      left_out == 1 ? ":" : ", such as", without_lines->name));
-	return executions.count ? note_incomplete(&job->feed, &job->notes) : NULL;
+	TRY(job_summarise(job));
+	return note_incomplete(&job->summary, &job->notes);
 }
 
 const struct output lcov_export = {
 	.name = "lcov",
 	.help = "line, function and branch coverage, for genhtml",
-	.takes = TAKES_BINARY,
+	.takes = TAKES_BINARY | TAKES_INPUTS,
 	.needs = { STAGE_FLOW },
 	.write = write_lcov,
 	.usual_name = "coverage.info",

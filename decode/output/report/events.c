@@ -336,7 +336,7 @@ static struct error *write_events(struct job *job, enum kernel_event_kind kind)
 	struct report report;
 	struct table table = { &report, .sums = &sums };
 
-	TRY(sum_events(job->walk, kind, &sums));
+	TRY(sum_events(&job->series, kind, &sums));
 	TRY(report_begin(job, &report));
 	event_sums_keep(&sums, rows_shown(&report, sums.rows.count));
 	struct error *error = report.json ? json_event_sums(&report, &sums) : print_table(&table);
@@ -368,7 +368,7 @@ static struct error *write_tracepoints(struct job *job)
 const struct output sleep_report = {
 	.name = "sleep",
 	.help = "time off the CPU, by thread and stack",
-	.takes = TAKES_MIN_DURATION,
+	.takes = TAKES_MIN_DURATION | TAKES_INPUTS,
 	.needs = { STAGE_WALK, .wants = WANT_KERNEL, .inlines = true },
 	.write = write_sleep,
 };
@@ -376,7 +376,7 @@ const struct output sleep_report = {
 const struct output syscalls_report = {
 	.name = "syscalls",
 	.help = "system calls by thread and stack; record --events syscalls",
-	.takes = TAKES_MIN_DURATION,
+	.takes = TAKES_MIN_DURATION | TAKES_INPUTS,
 	.needs = { STAGE_WALK, .wants = WANT_KERNEL, .inlines = true },
 	.write = write_syscalls,
 };
@@ -384,6 +384,7 @@ const struct output syscalls_report = {
 const struct output faults_report = {
 	.name = "faults",
 	.help = "page faults by mapping and stack; record --events faults,syscalls",
+	.takes = TAKES_INPUTS,
 	.needs = { STAGE_WALK, .wants = WANT_KERNEL, .inlines = true },
 	.write = write_faults,
 };
@@ -391,7 +392,7 @@ const struct output faults_report = {
 const struct output tracepoints_report = {
 	.name = "tracepoints",
 	.help = "any tracepoint, over a tree of stacks; record --events GROUP:NAME",
-	.takes = TAKES_MIN_DURATION,
+	.takes = TAKES_MIN_DURATION | TAKES_INPUTS,
 	.needs = { STAGE_WALK, .wants = WANT_KERNEL, .inlines = true },
 	.write = write_tracepoints,
 };

@@ -80,7 +80,7 @@ static struct error *write_files(struct job *job)
 	AUTO_ARRAY struct files files = { 0 };
 	struct report report;
 
-	TRY(profile_functions(job->walk, &profile));
+	TRY(profile_functions(&job->series, &profile));
 	TRY(sum_files(&profile, &files));
 	TRY(report_begin(job, &report));
 	(report.json ? json_files : print_files)(&report, &profile, &files);
@@ -90,6 +90,7 @@ static struct error *write_files(struct job *job)
 const struct output files_report = {
 	.name = "files",
 	.help = "instructions and time by program and library",
+	.takes = TAKES_INPUTS,
 	.needs = { STAGE_WALK },
 	.write = write_files,
 };

@@ -119,7 +119,7 @@ static struct error *write_lines(struct job *job)
 	AUTO_ARRAY struct line_profile profile = { 0 };
 	struct report report;
 
-	TRY(profile_lines(&job->feed, &profile));
+	TRY(profile_lines(&job->series, &profile));
 	TRY(job_summarise(job));
 	if (!profile.has_lines)
 		return error_hint(error_new("none of the code that ran has source lines"),
@@ -131,6 +131,7 @@ static struct error *write_lines(struct job *job)
 const struct output lines_report = {
 	.name = "lines",
 	.help = "instructions by source line",
+	.takes = TAKES_INPUTS,
 	.needs = { STAGE_FLOW },
 	.write = write_lines,
 };

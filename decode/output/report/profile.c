@@ -89,7 +89,7 @@ static struct error *write_functions(struct job *job)
 	CLEANUP(function_profile_free) struct function_profile profile = { 0 };
 	struct report report;
 
-	TRY(profile_functions(job->walk, &profile));
+	TRY(profile_functions(&job->series, &profile));
 	TRY(report_begin(job, &report));
 	report_functions(&report, &profile);
 	return report_end(&report, NULL);
@@ -214,7 +214,7 @@ static struct error *write_trees(struct job *job)
 	const char *function = job->options.function;
 	struct report report;
 
-	TRY(profile_trees(job->walk, function, &trees));
+	TRY(profile_trees(&job->series, function, &trees));
 	TRY(job_summarise(job));
 	if (function && !trees.callees.frames.count)
 		return error_no_function(walk_tree(job->walk), function);
@@ -225,6 +225,7 @@ static struct error *write_trees(struct job *job)
 const struct output functions_report = {
 	.name = "functions",
 	.help = "instructions, calls and time by function (the default)",
+	.takes = TAKES_INPUTS,
 	.needs = { STAGE_WALK },
 	.write = write_functions,
 };
@@ -232,7 +233,7 @@ const struct output functions_report = {
 const struct output tree_report = {
 	.name = "tree",
 	.help = "the same by call stack; or one function's callers and callees",
-	.takes = TAKES_FUNCTION,
+	.takes = TAKES_FUNCTION | TAKES_INPUTS,
 	.needs = { STAGE_WALK },
 	.write = write_trees,
 };

@@ -44,18 +44,38 @@ static struct error *ignore_tree(void *context, const struct call_tree *tree)
 	return NULL;
 }
 
-static struct error *sum_threads(struct walk *walk, struct table *table)
+/* The rows go by the index of their threads. */
+static struct error *add_threads(const struct series *series, struct table *table)
 {
-	TRY(walk_harvest(walk, ignore_tree, NULL));
-	for (size_t i = 0; i < walk_thread_count(walk); i++) {
-		const struct thread_sums sums = walk_thread_sums(walk, i);
+	TRY(walk_harvest(series->walk, ignore_tree, NULL));
+	for (size_t i = 0; i < walk_thread_count(series->walk); i++) {
+		struct thread_sums sums = walk_thread_sums(series->walk, i);
 
-		if (sums.instructions || sums.time)
-			TRY_ALLOC(array_push(
-				&table->rows,
-				(struct row){ sums.thread, thread_process(sums.thread),
-					      .own = { sums.instructions, sums.time } }));
+		if (!sums.instructions && !sums.time)
+			continue;
+		TRY(pool_thread(series->pool, &sums.thread));
+		TRY_ALLOC(array_extend(&table->rows, (size_t)sums.thread->index + 1));
+		struct row *row = &table->rows.items[sums.thread->index];
+
+		row->thread = sums.thread;
+		row->process = thread_process(sums.thread);
+		add_share(&row->own, (struct share){ sums.instructions, sums.time });
 	}
+	return NULL;
+}
+
+static struct error *sum_threads(struct series *series, struct table *table)
+{
+	size_t kept = 0;
+
+	do {
+		TRY(add_threads(series, table));
+		TRY(series->next(series));
+	} while (!series->is_over);
+	array_for_each (row, &table->rows)
+		if (row->thread)
+			table->rows.items[kept++] = *row;
+	table->rows.count = kept;
 	array_sort(&table->rows, by_process);
 	struct row *rows = table->rows.items;
 
@@ -124,7 +144,7 @@ static void print_table(const struct report *report, struct table *table)
 		if (!i || row[-1].process != row->process) {
 			print_shares(report, row->of_process, table->all);
 			print_thread(out, row->process);
-			if (!is_alone)
+			if (!is_alone && !report->summary->inputs)
 				fprintf(out, ", %s thread%s", format_count(row->threads).text,
 					plural(row->threads));
 			putc('\n', out);
@@ -144,7 +164,7 @@ static struct error *write_threads(struct job *job)
 	AUTO_ARRAY struct table table = { 0 };
 	struct report report;
 
-	TRY(sum_threads(job->walk, &table));
+	TRY(sum_threads(&job->series, &table));
 	TRY(report_begin(job, &report));
 	(report.json ? json_table : print_table)(&report, &table);
 	return report_end(&report, NULL);
@@ -153,6 +173,7 @@ static struct error *write_threads(struct job *job)
 const struct output threads_report = {
 	.name = "threads",
 	.help = "instructions and time by process and thread",
+	.takes = TAKES_INPUTS,
 	.needs = { STAGE_WALK },
 	.write = write_threads,
 };

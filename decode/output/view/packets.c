@@ -113,7 +113,7 @@ static struct error *finish(void *context, struct account *account)
 {
 	struct job *job = context;
 
-	job->summary = (struct summary){ job->recording, account, NULL };
+	job->summary = (struct summary){ job->recording, .account = account };
 	struct error *error = job->observer.conclude(job->observer.context);
 
 	job->summary.account = NULL; /* it does not outlive this call */
