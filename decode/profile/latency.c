@@ -1,6 +1,8 @@
 /* Sorts whole calls into their functions' distributions, and counts the others apart. */
 #include "decode/profile/latency.h"
 
+#define MANY_CALLS 20
+
 struct measurer {
 	struct latency *latency; /* its functions go by index until the end */
 	bool has_times;
@@ -62,18 +64,22 @@ static int by_slowest(const void *one, const void *other, void *latency)
 		       ?: COMPARE(a->function->index, b->function->index);
 }
 
+/* The median of a few calls, such as the loader's, says little of what is usual. */
 static void keep_outlier(struct latency *latency)
 {
 	uint64_t furthest = 0;
+	bool is_of_many = false;
 
 	latency->slowest.count = MIN(latency->slowest.count, 1);
 	array_for_each (row, &latency->functions) {
 		const struct distribution *weights = latency_weights(latency, row);
+		bool has_many = weights->count >= MANY_CALLS;
 		uint64_t excess =
 			weights->count ? weights->max - distribution_percentile(weights, 50) : 0;
 
-		if (excess > furthest) {
+		if (excess && (COMPARE(has_many, is_of_many) ?: COMPARE(excess, furthest)) > 0) {
 			furthest = excess;
+			is_of_many = has_many;
 			latency->slowest.items[0] = row->slowest;
 		}
 	}
