@@ -94,6 +94,7 @@
 #define ADVICE_TRY_BUFFER "try: --buffer %s"
 #define ADVICE_OTHER_PROTOCOL "for a dump of another protocol, try: --protocol etm3|ptm|stm|itm"
 #define ADVICE_TRBE_PROTOCOL "from a TRBE, it needs --protocol ete"
+#define ADVICE_RETURN_STACK "pass --register TRCCONFIGR=0x18c0; if it was off, check the --image"
 #define ADVICE_DETECT_FRAMING "try: leave out --framing, to have it detected"
 
 /* Seeing more, or less. */

@@ -90,7 +90,10 @@ static struct error *start(struct cstrace *trace, const char *path,
 	while (code.images && code.images[code.image_count])
 		code.image_count++;
 	trace->kinds = options.kinds ?: DEFAULT_KINDS;
-	TRY(recording_open(path, &(struct input_options){ 0 }, &trace->job.recording));
+	TRY(recording_open(
+		path,
+		&(struct input_options){ .images = code.images, .image_count = code.image_count },
+		&trace->job.recording));
 	TRY(keep_notes(trace, &trace->job.recording->notes));
 	TRY(code_open(trace->job.recording, &code, &trace->job.code));
 	job->options.jobs = options.jobs;

@@ -44,8 +44,6 @@ static struct error *note_quirks(unsigned quirks, struct notes *notes)
 		{ QUIRK_INSTRUMENTATION, OPENCSD_VERSION(1, 4, 0), "instrumentation packets" },
 		{ QUIRK_COMMIT_IN_CYCLES, OPENCSD_VERSION(1, 6, 1), "commits in cycle counts" },
 		{ QUIRK_Q, OPENCSD_VERSION(1, 8, 0), "Q elements" },
-		{ QUIRK_RECENT_BRANCH, OPENCSD_VERSION(1, 8, 0), "branches of Armv9.5 or later" },
-		{ QUIRK_M_PROFILE, OPENCSD_VERSION(1, 8, 0), "M-profile code" },
 	};
 
 	for (size_t i = 0; i < COUNT_OF(known); i++) {
@@ -66,6 +64,10 @@ struct error *note_caveats(const struct decoding *decoding, const struct finding
 			   struct notes *notes)
 {
 	TRY(note_quirks(findings->quirks, notes));
+	if (findings->quirks & QUIRK_CUT_PACKET)
+		TRY(notes_add(
+			notes,
+			"the trace ends inside a packet, so its end is missing: it was cut short, or copied before the sink was flushed"));
 	if (findings->return_stack_unsure)
 		TRY(notes_add(notes,
 			      "the trace uses the return stack, which cannot be followed through "

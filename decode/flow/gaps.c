@@ -17,6 +17,7 @@ enum topic {
 	TOPIC_LOSS,
 	TOPIC_UNTRACED_RUN,
 	TOPIC_STRAY,
+	TOPIC_RETURN_STACK,
 };
 
 #define NO_IMAGE_INDEX UINT32_MAX
@@ -116,6 +117,19 @@ static const struct image *image_of(const struct mapping *mapping)
 	return mapping && mapping->region ? mapping->region->image : NULL;
 }
 
+/* With the return stack on, most returns have no address. Nothing else in the trace tells of it. */
+static bool hints_at_return_stack(const struct recording *recording, const struct source *source,
+				  const struct mapping *mapping, uint64_t address)
+{
+	if (recording->kind == INPUT_PERF_DATA || !source->config_is_assumed || !mapping)
+		return false;
+	uint64_t offset = address - mapping->start;
+
+	return offset % A64_SIZE || offset + A64_SIZE > mapping->region->size ||
+	       a64_classify(mapping->region->bytes + offset).kind != A64_BRANCH || /* AArch32 */
+	       a64_classify(mapping->region->bytes + offset).ending == ENDING_RETURN;
+}
+
 struct error *gap_of_trace_error(struct gap_table *table, enum trace_error trace_error, int source,
 				 const struct mapping *mapping, struct gap *gap)
 {
@@ -124,6 +138,14 @@ struct error *gap_of_trace_error(struct gap_table *table, enum trace_error trace
 	struct wording once = wording_of(table, TOPIC_TRACE_ERROR, trace_error, 0, gap);
 	struct wording by_source = wording_of(table, TOPIC_TRACE_ERROR, trace_error, source, gap);
 
+	if (trace_error == TRACE_ERROR_NO_TARGET &&
+	    hints_at_return_stack(table->recording, from, mapping, gap->address))
+		return word(
+			wording_of(table, TOPIC_RETURN_STACK, 0, 0, gap), GAP_DAMAGED,
+			table->recording->kind == INPUT_DUMP
+				? ADVICE_RETURN_STACK
+				: "give the trace unit's TRCCONFIGR in its .ini file",
+			"returns have no target in the trace: the return stack was probably on");
 	switch (trace_error) {
 	case TRACE_ERROR_WRAPPED:
 		if (table->recording->is_snapshot_mode)

@@ -68,7 +68,7 @@ struct gap {
 	uint64_t duration;       /* in nanoseconds, or UNKNOWN_TIME */
 };
 
-/* The types of ETMv4 and ETE on A and R cores. */
+/* The types of ETMv4 and ETE on A and R cores. Others' exceptions get the nearest. */
 enum exception_type {
 	EXCEPTION_RESET = 0x0,
 	EXCEPTION_DEBUG_HALT = 0x1,
@@ -82,15 +82,16 @@ enum exception_type {
 	EXCEPTION_DATA_FAULT = 0xc,
 	EXCEPTION_IRQ = 0xe,
 	EXCEPTION_FIQ = 0xf,
-	EXCEPTION_OTHER = 0x10, /* another protocol's or profile's: see `number` */
+	EXCEPTION_OTHER = 0x10, /* one with no name: see `number` */
 };
 
 struct exception {
 	enum exception_type type;
 	uint32_t number;  /* as traced */
-	const char *name; /* "call", "irq", "data-fault" */
-	uint64_t address; /* where it returns to: the instruction that faulted, or the one after SVC
-			   */
+	const char *name; /* "call", "irq", "data-fault", "systick" */
+	/* Where it returns to: the instruction that faulted, or the one after SVC. */
+	uint64_t address;
+	uint64_t target; /* its handler. Either may be UNKNOWN_ADDRESS */
 };
 
 /* The state of the core. What the trace does not tell is UNKNOWN_ID. */

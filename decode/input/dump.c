@@ -8,9 +8,11 @@
 #include "decode/input/framing.h"
 #include "decode/input/readers.h"
 #include "decode/input/registers.h"
+#include "decode/input/unwritten.h"
+#include "elf/attributes.h"
 
-#define ZERO_BLOCK (16 * KIB)
-#define LEAST_UNUSED 64 /* fewer zeros may be a part of the trace */
+/* More IDs without a synchronisation than this are damage, and no sources. */
+#define MOST_SILENT_IDS 7
 
 static const struct {
 	const char *name, *description;
@@ -73,6 +75,55 @@ static struct error *set_register(struct source *source, const char *text)
 	return NULL;
 }
 
+/* What is wrong with an image is said when the code is opened. */
+static struct elf_target target_of(const char *image)
+{
+	const char *at = access(image, F_OK) == 0 ? NULL : strrchr(image, '@');
+	AUTO_FREE char *path = strndup(image, at ? (size_t)(at - image) : SIZE_MAX);
+	AUTO_STORAGE struct recording_storage *storage = storage_new();
+	AUTO_CLOSE_ELF struct elf_file elf = { 0 };
+	struct input_file file;
+
+	if (path && storage)
+		error_free(storage_open(storage, path, &file)
+				   ?: elf_file_open(file.fd, path, &elf));
+	return elf.elf ? elf_target_of(&elf) : (struct elf_target){ 0 };
+}
+
+/* Returns the name of the core whose registers it took. */
+static const char *assume_core(const struct input_options *options, struct source *source)
+{
+	bool is_etm3 = source->protocol == PROTOCOL_ETM3;
+
+	for (size_t i = 0;
+	     i < options->image_count && (is_etm3 || source->protocol == PROTOCOL_ETM4); i++) {
+		struct elf_target target = target_of(options->images[i]);
+
+		if (target.is_m_profile) {
+			source_make_cortex_m(source, target.is_v8);
+			return is_etm3 ? "Cortex-M3/M4" : target.is_v8 ? "Cortex-M33" : "Cortex-M7";
+		}
+	}
+	return typical_unit_name(source->protocol);
+}
+
+/* A Cortex-M7 may commit and cancel what it traced. Without that, its last atom is sure too. */
+static struct error *detect_speculation(const struct chunk *chunk, struct source *source)
+{
+	struct source speculating = *source;
+	struct packet_counts plain, with_speculation;
+
+	if (source->protocol != PROTOCOL_ETM4 || source->profile != PROFILE_M ||
+	    source->etm4.idr[8])
+		return NULL;
+	speculating.etm4.idr[8] = 1;
+	TRY(framing_count_packets(chunk, source, &plain));
+	TRY(framing_count_packets(chunk, &speculating, &with_speculation));
+	if (with_speculation.sound > plain.sound)
+		*source = speculating;
+	return NULL;
+}
+
 static struct error *describe_unit(struct recording *recording, const struct input_options *options,
 				   struct source *source)
 {
@@ -83,6 +134,8 @@ static struct error *describe_unit(struct recording *recording, const struct inp
 				   " takes etm4, ete, etm3, ptm, stm or itm, not '%s'",
 				   options->protocol);
 	*source = typical_source(protocol);
+	const char *core = assume_core(options, source);
+
 	for (size_t i = 0; i < options->register_count; i++)
 		TRY(set_register(source, options->registers[i]));
 	source_set_core(source, "");
@@ -90,60 +143,45 @@ static struct error *describe_unit(struct recording *recording, const struct inp
 		return NULL;
 	if (options->register_count)
 		return notes_add(&recording->notes,
-				 "assuming the %s %s for the registers not given",
-				 typical_unit_name(protocol), protocol_name(protocol));
+				 "assuming the %s %s for the registers not given", core,
+				 protocol_name(protocol));
 	return notes_add(&recording->notes,
 			 "assuming the registers of the %s %s; for another unit, pass %s--register",
-			 typical_unit_name(protocol), protocol_name(protocol),
+			 core, protocol_name(protocol),
 			 options->protocol ? "" : FLAG_PROTOCOL " or ");
 }
 
-/* Memory that the sink never reached is zero, which would read as more of the last stream. */
-static struct error *trim_unused(struct recording *recording, struct chunk *chunk)
+static struct error *refuse_zeros(const struct chunk *chunk)
 {
-	uint8_t block[ZERO_BLOCK];
-	uint64_t used = chunk->size;
+	bool is_zeros;
 
-	for (size_t left = 0; used && !left;) {
-		size_t size = MIN(used, sizeof block);
-
-		TRY(file_read_at(chunk->fd, chunk->file, used - size, block, size));
-		for (left = size; left && !block[left - 1]; left--)
-			used--;
-	}
-	if (!used)
-		return error_hint(
-			error_new("%s holds only zeros: no trace reached the sink", chunk->file),
-			"try: cstrace doctor, on the board");
-	used = roundup(used, FRAME_SIZE);
-	if (used + LEAST_UNUSED > chunk->size)
+	TRY(unwritten_is_all_zeros(chunk, &is_zeros));
+	if (!is_zeros)
 		return NULL;
-	uint64_t unused = chunk->size - used;
-
-	chunk->size = used;
-	return notes_add(&recording->notes, "the last %s are zeros, taken for unused buffer",
-			 format_size(unused).text);
+	return error_hint(error_new("%s holds only zeros: no trace reached the sink", chunk->file),
+			  "try: cstrace doctor, on the board");
 }
 
-static struct error *choose_framing(const char *name, enum protocol protocol, struct chunk *chunk)
+static struct error *choose_framing(const char *name, const struct source *source,
+				    struct chunk *chunk)
 {
 	bool found;
 
 	for (size_t i = 0; name && i < COUNT_OF(framings); i++) {
 		chunk->framing = (enum framing)i;
 		if (is_typed_word(name, framings[i].name))
-			return NULL;
+			return framing_align(chunk, source);
 	}
 	if (name)
 		return error_usage(FLAG_FRAMING " takes memory, tpiu, dstream or none, not '%s'",
 				   name);
-	TRY(framing_detect(chunk, protocol, &found));
+	TRY(framing_detect(chunk, source, &found));
 	if (found)
 		return NULL;
 	return error_hint(
 		error_new(
 			"%s is neither a perf.data file nor a dump of %s trace: it has no synchronisation packet",
-			chunk->file, protocol_name(protocol)),
+			chunk->file, protocol_name(source->protocol)),
 		ADVICE_OTHER_PROTOCOL);
 }
 
@@ -162,10 +200,16 @@ static struct error *add_framed_sources(struct recording *recording, const struc
 {
 	char ids[TRACE_ID_COUNT * sizeof ", 0x00"] = "", *end = ids;
 	struct id_counts counts;
+	unsigned silent = 0, others = 0;
 
 	TRY(framing_count_ids(chunk, source.protocol, &counts));
+	for (int id = 1; id <= TRACE_ID_LAST; id++) {
+		silent += counts.bytes[id] && !counts.syncs[id];
+		others += counts.syncs[id] > 0;
+	}
 	for (source.trace_id = 1; source.trace_id <= TRACE_ID_LAST; source.trace_id++) {
-		if (!counts.bytes[source.trace_id])
+		if (!counts.bytes[source.trace_id] ||
+		    (others && silent > MOST_SILENT_IDS && !counts.syncs[source.trace_id]))
 			continue;
 		source.name = storage_format(recording->storage, "ID 0x%02x", source.trace_id);
 		TRY(recording_add_source(recording, &source));
@@ -178,6 +222,9 @@ static struct error *add_framed_sources(struct recording *recording, const struc
 	TRY(notes_add(&recording->notes, "%s is a bare dump: %s, with the trace ID%s %s",
 		      chunk->file, framings[chunk->framing].description,
 		      plural(recording->sources.count), ids));
+	if (!others && silent > MOST_SILENT_IDS)
+		return notes_add(&recording->notes, "no trace ID has an %s synchronisation packet",
+				 protocol_name(source.protocol));
 	array_for_each (added, &recording->sources)
 		if (!counts.syncs[added->trace_id])
 			TRY(notes_add(
@@ -197,13 +244,18 @@ struct error *dump_read(struct recording *recording, const struct input_file *fi
 			       .cpu = UNKNOWN_ID,
 			       .end = UNKNOWN_TIME };
 	struct source source = { 0 };
+	struct unwritten unwritten = { 0 };
 
 	recording->traces_kernel = true;
 	if (!options->framing)
 		TRY(refuse_other_formats(file));
 	TRY(describe_unit(recording, options, &source));
-	TRY(trim_unused(recording, &chunk));
-	TRY(choose_framing(options->framing, source.protocol, &chunk));
+	TRY(refuse_zeros(&chunk));
+	TRY(choose_framing(options->framing, &source, &chunk));
+	TRY(framing_note_start(file->name, chunk.offset, &recording->notes));
+	TRY(unwritten_trim(recording, source.protocol, &chunk, &unwritten));
+	TRY(unwritten_note(&unwritten, &recording->notes));
+	TRY(detect_speculation(&chunk, &source));
 	TRY_ALLOC(array_push(&recording->chunks, chunk));
 	if (chunk.framing == FRAMING_NONE)
 		return add_stream(recording, source);

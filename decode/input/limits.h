@@ -3,9 +3,10 @@
 
 #include "common/base.h"
 
-#define MAX_SPOOL_SIZE (256 * GIB)   /* piped or decompressed data */
-#define MAX_EXPANSION 1000           /* decompressed bytes for each compressed one */
-#define MAX_SECTION_SIZE (256 * MIB) /* metadata that is read whole, such as kernel symbols */
+#define MAX_SPOOL_SIZE (256 * GIB)       /* piped or decompressed data */
+#define MAX_EXPANSION 1000               /* decompressed bytes for each compressed one */
+#define FREE_TRACE_EXPANSION (256 * MIB) /* of compressed trace, before that ratio counts */
+#define MAX_SECTION_SIZE (256 * MIB)     /* metadata that is read whole, such as kernel symbols */
 #define MAX_RECORDS 200000000
 #define MAX_EVENTS 65536
 #define MAX_SAMPLE_IDS (16 * MIB)

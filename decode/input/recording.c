@@ -63,6 +63,7 @@ void recording_close(struct recording *recording)
 	array_free(&recording->losses);
 	array_free(&recording->clock_pairs);
 	array_free(&recording->code);
+	array_free(&recording->module_texts);
 	array_free(&recording->cpus);
 	array_free(&recording->facts);
 	array_free(&recording->filters);

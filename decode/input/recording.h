@@ -45,6 +45,7 @@ struct source {
 	enum architecture architecture;
 	enum profile profile;
 	enum thread_tag thread_tag;
+	bool config_is_assumed; /* the input does not give TRCCONFIGR */
 	union {
 		struct {
 			uint32_t configr, idr[14], devarch;
@@ -116,6 +117,12 @@ struct stored_code {
 	const char *space; /* CODE_DUMP: its `space=` value, or NULL */
 };
 
+/* Where the recorder saw a module's .text, from the module's start. */
+struct module_text {
+	const char *path;
+	uint64_t offset;
+};
+
 struct clock_pair {
 	uint64_t counter, time, frequency;
 };
@@ -160,6 +167,7 @@ struct recording {
 	ARRAY(struct clock_pair) clock_pairs;
 
 	ARRAY(struct stored_code) code;
+	ARRAY(struct module_text) module_texts;
 	const char *kernel_symbols; /* kallsyms text, or NULL */
 	const uint8_t *tracing_data;
 	size_t tracing_data_size;
@@ -182,6 +190,9 @@ struct input_options {
 	const char *framing;          /* memory, tpiu, dstream, none */
 	const char *const *registers; /* each "NAME=VALUE" */
 	size_t register_count;
+	const char *const
+		*images; /* each "FILE[@ADDRESS]": a Cortex-M's ELF file says that it is */
+	size_t image_count;
 };
 
 /* `path` may be "-". An input with no trace opens; flow_open() refuses it. */

@@ -10,6 +10,8 @@
 #define TRCIDR1_SEE_DEVARCH 0xf
 #define TRCIDR2_SIZES(idr) ((idr)&0x7fff) /* of addresses, context IDs and VMIDs */
 #define TRCIDR2_SIZES_M_PROFILE 4         /* 32-bit addresses, and neither ID */
+#define ETMIDR_CORTEX_M4 0x4114f250
+#define ETMIDR_KIND(idr) ((idr) >> 8) /* without its minor version and revision */
 #define TRCDEVARCH_VERSION(devarch) ((devarch) >> 12 & 0xf)
 #define TRCDEVARCH_VERSION_ETE 5
 #define CONTROL_TRACE_ID_SHIFT 16 /* in STMTCSR and ITM_TCR */
@@ -44,7 +46,10 @@ bool protocol_from_name(const char *name, enum protocol *protocol)
 
 struct source typical_source(enum protocol protocol)
 {
-	struct source source = { .cpu = UNKNOWN_ID, .trace_id = UNKNOWN_ID, .protocol = protocol };
+	struct source source = { .cpu = UNKNOWN_ID,
+				 .trace_id = UNKNOWN_ID,
+				 .protocol = protocol,
+				 .config_is_assumed = true };
 
 	switch (protocol) {
 	case PROTOCOL_ETM4:
@@ -77,6 +82,20 @@ struct source typical_source(enum protocol protocol)
 		break;
 	}
 	return source;
+}
+
+void source_make_cortex_m(struct source *source, bool is_v8)
+{
+	source->profile = PROFILE_M;
+	source->architecture = is_v8 ? ARCHITECTURE_V8 : ARCHITECTURE_V7;
+	if (source->protocol == PROTOCOL_ETM3) {
+		source->etm3.idr = ETMIDR_CORTEX_M4;
+		source->etm3.ccer = 0x18541800;
+		return;
+	}
+	source->etm4.idr[0] = is_v8 ? 0x280006e1 : 0x080006e1;
+	source->etm4.idr[1] = is_v8 ? 0x4100f421 : 0x4100f401;
+	source->etm4.idr[2] = TRCIDR2_SIZES_M_PROFILE;
 }
 
 const char *typical_unit_name(enum protocol protocol)
@@ -177,6 +196,7 @@ void source_set_register(struct source *source, const char *name, uint32_t value
 	if (!field)
 		return;
 	*field = value;
+	source->config_is_assumed &= !is(name, "TRCCONFIGR");
 	if (source->protocol == PROTOCOL_STM || source->protocol == PROTOCOL_ITM)
 		source->trace_id = (int)(value >> CONTROL_TRACE_ID_SHIFT & CS_ETM_TRACE_ID_MASK);
 }
@@ -225,6 +245,9 @@ bool source_set_core(struct source *source, const char *core)
 		return true;
 	if (source->protocol == PROTOCOL_ETM4 &&
 	    TRCIDR2_SIZES(source->etm4.idr[2]) == TRCIDR2_SIZES_M_PROFILE)
+		source->profile = PROFILE_M;
+	if (source->protocol == PROTOCOL_ETM3 &&
+	    ETMIDR_KIND(source->etm3.idr) == ETMIDR_KIND(ETMIDR_CORTEX_M4))
 		source->profile = PROFILE_M;
 	return false;
 }

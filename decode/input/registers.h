@@ -33,3 +33,6 @@ void source_choose_etm4_or_ete(struct source *source);
 
 /* Sets the architecture and profile from a core's name. False if the registers had to tell. */
 bool source_set_core(struct source *source, const char *core);
+
+/* Gives an ETMv3 or ETMv4 source the registers of a Cortex-M4, M7 or, if `is_v8`, M33. */
+void source_make_cortex_m(struct source *source, bool is_v8);

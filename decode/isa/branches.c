@@ -1,6 +1,10 @@
 /* The encodings, from the Arm Architecture Reference Manual (DDI 0487, C4.1). */
 #include "decode/isa/branches.h"
 
+#define A64_RET 0xd65f03c0
+#define A64_ERET 0xd69f03e0
+#define A64_B_COND 0x54000000
+
 struct encoding {
 	uint32_t mask, value;
 	uint8_t kind, ending;
@@ -30,19 +34,39 @@ static const struct encoding encodings[] = {
 	{ 0xffffffe0, 0xd5233060, OTHER(A64_BARRIER) }, /* TSTART */
 	{ 0xffffffdf, 0xd503205f, OTHER(A64_WAIT) },    /* WFE, WFI */
 	{ 0xffffffc0, 0xd5031000, OTHER(A64_WAIT) },    /* WFET, WFIT */
-	{ 0xffc0001f, 0x5500001f, OTHER(A64_RECENT) },  /* RETAASPPC, RETABSPPC */
-	{ 0xfffffbe0, 0xd65f0be0, OTHER(A64_RECENT) },  /* RETAASPPCR, RETABSPPCR */
-	{ 0xfffffbff, 0xd6ff03e0, OTHER(A64_RECENT) },  /* TEXIT */
-	{ 0x7e000000, 0x74000000, OTHER(A64_RECENT) },  /* CB<cc>, CBB<cc>, CBH<cc> */
+};
+
+/* The branches of Armv9.5 and later, each with an older one that goes the same way. */
+static const struct {
+	uint32_t mask, value, older;
+} recent[] = {
+	{ 0xffc0001f, 0x5500001f, A64_RET },    /* RETAASPPC, RETABSPPC */
+	{ 0xfffffbe0, 0xd65f0be0, A64_RET },    /* RETAASPPCR, RETABSPPCR */
+	{ 0xfffffbff, 0xd6ff03e0, A64_ERET },   /* TEXIT */
+	{ 0x7e000000, 0x74000000, A64_B_COND }, /* CB<cc>, CBB<cc>, CBH<cc> */
 };
 
 /* All of the above are in the group of branches and system instructions. */
 #define GROUP_MASK 0x1c000000
 #define GROUP_BRANCHES 0x14000000
 
+uint32_t a64_older(uint32_t word)
+{
+	for (size_t i = 0; (word & GROUP_MASK) == GROUP_BRANCHES && i < COUNT_OF(recent); i++) {
+		if ((word & recent[i].mask) != recent[i].value)
+			continue;
+		uint32_t distance = sign_extend(BITS(word, 5, 9), 9);
+
+		return recent[i].older |
+		       (recent[i].older == A64_B_COND ? BITS(distance, 0, 19) << 5 : 0);
+	}
+	return word;
+}
+
 struct a64_instruction a64_classify(const uint8_t bytes[A64_SIZE])
 {
-	uint32_t word = instruction_at(bytes);
+	uint32_t word = a64_older(instruction_at(bytes));
+
 	if ((word & GROUP_MASK) != GROUP_BRANCHES)
 		return (struct a64_instruction){ .kind = word >> 16 ? A64_PLAIN : A64_NO_CODE };
 	for (const struct encoding *row = encodings; row < encodings + COUNT_OF(encodings); row++) {

@@ -20,7 +20,6 @@ enum a64_kind {
 	A64_BARRIER, /* ISB, and TSTART: an atom, but no jump */
 	A64_WAIT,    /* WFI, WFE and their timed forms: an atom on some cores */
 	A64_NO_CODE, /* the top half is zero: never an instruction that completes */
-	A64_RECENT,  /* a branch of Armv9.5 or later, which older OpenCSDs take for plain */
 };
 
 struct a64_instruction {
@@ -31,6 +30,9 @@ struct a64_instruction {
 };
 
 struct a64_instruction a64_classify(const uint8_t bytes[A64_SIZE]);
+
+/* The instruction itself, or for a branch that Armv9.5 or later added, an older one like it. */
+uint32_t a64_older(uint32_t word);
 
 static inline bool ending_is_direct(enum ending ending)
 {

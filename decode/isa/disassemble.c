@@ -4,10 +4,8 @@
 #define CAPSTONE_AARCH64_COMPAT_HEADER /* Capstone 6 renames ARM64 */
 #include <capstone/capstone.h>
 
-#include "decode/isa/instruction.h"
-
-#define T16_SIZE 2
-#define T32_FIRST_WIDE 0xe8 /* the upper byte of a first halfword, from which a second follows */
+#include "decode/isa/aarch32.h"
+#include "decode/isa/newer.h"
 
 struct engine {
 	csh handle;
@@ -26,7 +24,7 @@ static bool is_thumb(enum instruction_set set)
 
 uint32_t instruction_size(enum instruction_set set, const uint8_t *bytes, size_t size)
 {
-	if (is_thumb(set) && size >= T16_SIZE && bytes[1] < T32_FIRST_WIDE)
+	if (is_thumb(set) && size >= T16_SIZE && thumb_size(bytes) == T16_SIZE)
 		return T16_SIZE;
 	return size >= A64_SIZE ? A64_SIZE : 0;
 }
@@ -85,26 +83,6 @@ static uint32_t encoding_of(enum instruction_set set, const uint8_t *bytes, uint
 	return is_thumb(set) ? word << 16 | word >> 16 : word;
 }
 
-/* Capstone 4 shows these as "hint #N", and compilers now put them in most functions. */
-static const char *newer_name(uint32_t a64)
-{
-	static const struct {
-		uint32_t encoding;
-		const char *name;
-	} names[] = {
-		{ 0xd503211f, "pacia1716" }, { 0xd503219f, "autia1716" }, { 0xd503233f, "paciasp" },
-		{ 0xd503237f, "pacibsp" },   { 0xd50323bf, "autiasp" },   { 0xd50323ff, "autibsp" },
-		{ 0xd50320ff, "xpaclri" },   { 0xd503241f, "bti" },       { 0xd503245f, "bti c" },
-		{ 0xd503249f, "bti j" },     { 0xd50324df, "bti jc" },    { 0xd65f0bff, "retaa" },
-		{ 0xd65f0fff, "retab" },
-	};
-
-	for (size_t i = 0; i < COUNT_OF(names); i++)
-		if (names[i].encoding == a64)
-			return names[i].name;
-	return NULL;
-}
-
 struct error *disassemble(struct disassembler *disassembler, enum instruction_set set,
 			  const uint8_t *bytes, size_t size, uint64_t address,
 			  struct instruction *instruction)
@@ -125,12 +103,11 @@ struct error *disassemble(struct disassembler *disassembler, enum instruction_se
 		TRY(start_engine(engine, set));
 	engine->next_address = address + size;
 
-	const char *name = set == INSTRUCTIONS_A64 ? newer_name(instruction->encoding) : NULL;
 	const cs_insn *decoded = engine->decoded;
 
-	if (name)
-		snprintf(text, room, "%s", name);
-	else if (cs_disasm_iter(engine->handle, &bytes, &size, &address, engine->decoded))
+	if (set == INSTRUCTIONS_A64 && a64_format_newer(instruction->encoding, address, text, room))
+		return NULL;
+	if (cs_disasm_iter(engine->handle, &bytes, &size, &address, engine->decoded))
 		snprintf(text, room, "%s%s%s", decoded->mnemonic, *decoded->op_str ? " " : "",
 			 decoded->op_str);
 	else

@@ -9,6 +9,13 @@
 #define A64_SIZE 4
 #define A64_NOP 0xd503201fU
 
+#define BITS(word, lowest, count) ((word) >> (lowest) & ((1U << (count)) - 1))
+
+static inline int32_t sign_extend(uint32_t value, unsigned bits)
+{
+	return (int32_t)(value << (32 - bits)) >> (32 - bits);
+}
+
 static inline uint32_t instruction_at(const uint8_t *bytes)
 {
 	uint32_t word;

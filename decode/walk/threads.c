@@ -260,8 +260,10 @@ struct error *threads_take_exception(struct threads *threads, struct task *task,
 	/* A system call returns to the next instruction, which may be another function's. */
 	bool ends_block = item->exception.type == EXCEPTION_CALL &&
 			  stack->leaving == LEAVING_ONWARD && !stack->skipped;
+	/* A tail-chained handler returns to where the one before it would have. */
+	bool is_chained = item->exception.address == UNKNOWN_ADDRESS && stack_is_interrupted(stack);
 
-	if (!ends_block) {
+	if (!ends_block && !is_chained) {
 		struct spot spot;
 		uint64_t place;
 

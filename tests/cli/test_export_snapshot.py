@@ -115,3 +115,13 @@ def test_two_programs_at_one_address_are_reported(cstrace, tmp_path, code):
 def test_a_snapshot_without_code_says_so(cstrace, tmp_path):
     said, found = export(cstrace, small_run.recording(tmp_path, path="/gone/program"))
     assert "the snapshot has no code" in said and not found
+
+
+def test_a_library_at_many_addresses_is_written_once(cstrace, tmp_path):
+    library, perf = assemble("entry: nop\nret\n.end:", shared=True), PerfData()
+    places = [library.moved(0x7000000 + 0x10000 * index) for index in range(30)]
+    perf.process(7, *places)
+    perf.chunk({0: b"".join(etm.start(place.entry, 7) + etm.atoms("E") for place in places)})
+    _, found = export(cstrace, perf.write(tmp_path))
+    assert found[0x10] == [(place.entry, place.end) for place in places]
+    assert len({file.stat().st_ino for file in (tmp_path / "exported").glob("code_*")}) == 1

@@ -40,15 +40,19 @@ def test_header_versions_and_attribute_sizes(cstrace, tmp_path, options):
     assert ran(cstrace.items(perf.write(tmp_path)), "cpu") == {4: run_addresses()}
 
 
-def test_words_that_a_newer_header_adds_are_skipped(cstrace, tmp_path):
+@pytest.mark.parametrize("version, registers, extra", [
+    (1, etm.CORTEX_A57, 1), (2, etm.ETE, 40), (3, etm.CORTEX_A57, 2)])
+def test_words_that_a_newer_header_adds_are_skipped(cstrace, tmp_path, version, registers, extra):
     class Newer(PerfData):
         def cpu_block(self, cpu):
             magic, cpu, count, *words = super().cpu_block(cpu)
-            return [magic, cpu, count + 2, *words, 0xdead, 0xbeef]
+            magic = 0x6060606060606060 if cpu == 3 else magic  # a kind of unit that is yet to come
+            return [magic, cpu, count + extra, *words, *[0xdead] * extra]
 
-    perf = started(Newer, version=3)
+    perf = started(Newer, version=version, registers=registers)
     perf.chunk({5: run()})
-    assert ran(cstrace.items(perf.write(tmp_path)), "cpu") == {5: run_addresses()}
+    items = cstrace.items(perf.write(tmp_path))
+    assert (ran(items, "cpu"), gap_reasons(items)) == ({5: run_addresses()}, [])
 
 
 def test_linux_4_9_stores_its_config_and_describes_cpus_without_a_unit(cstrace, tmp_path):

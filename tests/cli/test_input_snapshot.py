@@ -5,6 +5,7 @@ import re
 import pytest
 
 from support import etm, frames
+from support.assembly import assemble
 from support.command import addresses, gap_reasons
 from support.samples import program, run, run_addresses
 from support.snapshot import Snapshot
@@ -213,3 +214,23 @@ def test_a_mistake_is_named(cstrace, tmp_path, snapshot, file, section, key, val
 def test_too_many_devices_are_refused(cstrace, tmp_path, snapshot):
     snapshot.ini["snapshot.ini"]["device_list"].update({i: "cpu_3.ini" for i in range(5000)})
     assert "limit of 4096" in cstrace.run("info", snapshot.write(tmp_path / "s"), status=1).stderr
+
+
+@pytest.mark.parametrize("address, more", [
+    (0, {}), (0x400000, {}), (0x3ff000, {}), (0, {"offset": "0x0", "length": "0x100000"})],
+    ids=["none", "of its code", "of its header", "with an offset and a length"])
+def test_a_whole_elf_file_as_a_dump_lies_where_it_was_linked(cstrace, tmp_path, snapshot, address,
+                                                             more):
+    snapshot.files["program.elf"] = program().path.read_bytes()
+    snapshot.ini["cpu_3.ini"]["dump0"] = {"file": "program.elf", "address": hex(address), **more}
+    assert decodes(cstrace, snapshot.write(tmp_path / "s"))
+    assert "main" in cstrace.run("report", "s").stdout
+
+
+def test_a_shared_object_as_a_dump_is_loaded_at_its_address(cstrace, tmp_path, snapshot):
+    library = assemble("entry: nop\nret\n.end:", shared=True).moved(0x7000000)
+    snapshot.files["lib.so"] = library.path.read_bytes()
+    snapshot.ini["cpu_3.ini"]["dump0"] = {"file": "lib.so", "address": "0x7000000"}
+    snapshot.buffer({3: etm.start(library.entry) + etm.atoms("E")})
+    assert addresses(cstrace.items(snapshot.write(tmp_path / "s"))) == [library.entry,
+                                                                        library.entry + 4]

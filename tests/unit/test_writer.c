@@ -56,9 +56,11 @@ static int tear_down(void **state)
 
 static struct error *add_chunk(struct rig *rig, size_t size)
 {
-	static const uint8_t bytes[CHUNK_SIZE];
+	static uint8_t bytes[CHUNK_SIZE];
 
 	rig->time += 100;
+	for (size_t i = 0; i < size; i++) /* zeros would be read as unwritten buffer */
+		bytes[i] = (uint8_t)(2 * i);
 	return writer_add_chunk(rig->writer,
 				&(struct trace_chunk){ bytes, size, rig->time - 50, rig->time, 0, 3,
 						       UNKNOWN_ID, UNKNOWN_ID });

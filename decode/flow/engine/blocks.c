@@ -70,7 +70,7 @@ static struct error *walk(struct blocks *blocks, const struct region *region, ui
 	while ((uint64_t)offset + block.size + A64_SIZE <= region->size) {
 		struct a64_instruction last = a64_classify(region->bytes + offset + block.size);
 
-		if (last.kind == A64_NO_CODE || last.kind == A64_RECENT)
+		if (last.kind == A64_NO_CODE)
 			break;
 		block.size += A64_SIZE;
 		block.insns++;
@@ -109,8 +109,6 @@ static uint8_t inspect(const struct region *region, const struct block *block)
 
 		if (instruction.kind == A64_NO_CODE)
 			flags |= BLOCK_HAS_NO_CODE;
-		else if (instruction.kind == A64_RECENT)
-			flags |= BLOCK_HAS_RECENT;
 		else if (instruction.kind == A64_BRANCH && at + A64_SIZE < end)
 			flags |= instruction.conditional ? BLOCK_PASSES_CONDITIONAL
 							 : BLOCK_PASSES_JUMP;

@@ -25,7 +25,6 @@ enum block_flag {
 	BLOCK_HAS_NO_CODE = 1 << 1,        /* zeros */
 	BLOCK_PASSES_JUMP = 1 << 2,        /* an unconditional branch before its end */
 	BLOCK_PASSES_CONDITIONAL = 1 << 3, /* a conditional one */
-	BLOCK_HAS_RECENT = 1 << 4,         /* see A64_RECENT */
 };
 
 struct blocks {

@@ -5,7 +5,7 @@
  */
 #include "decode/flow/engine/builder.h"
 
-#include "decode/flow/stream/source.h"
+#include "decode/flow/engine/exceptions.h"
 
 static void fail(struct builder *builder, struct error *error)
 {
@@ -114,7 +114,8 @@ static void move_to(struct builder *builder, size_t offset)
 
 void builder_begin(struct builder *builder, const struct decoding *decoding, struct piece *piece)
 {
-	piece->ranges.count = piece->entries.count = piece->quirks = 0;
+	piece->ranges.count = piece->entries.count = 0;
+	piece->quirks = piece->is_cut ? QUIRK_CUT_PACKET : 0;
 	if (!piece->continues)
 		*builder = (struct builder){
 			.time = UNKNOWN_TIME,
@@ -233,39 +234,14 @@ void builder_timestamp(struct builder *builder, size_t offset, uint64_t ticks)
 	binder_timestamp(&builder->binder, offset, ticks, converted);
 }
 
-static const char *exception_name(enum exception_type type)
+void builder_exception(struct builder *builder, struct exception exception)
 {
-	static const char *const names[EXCEPTION_OTHER + 1] = {
-		[EXCEPTION_RESET] = "reset",
-		[EXCEPTION_DEBUG_HALT] = "debug-halt",
-		[EXCEPTION_CALL] = "call",
-		[EXCEPTION_TRAP] = "trap",
-		[EXCEPTION_SYSTEM_ERROR] = "system-error",
-		[EXCEPTION_INSTRUCTION_DEBUG] = "instruction-debug",
-		[EXCEPTION_DATA_DEBUG] = "data-debug",
-		[EXCEPTION_ALIGNMENT] = "alignment",
-		[EXCEPTION_INSTRUCTION_FAULT] = "instruction-fault",
-		[EXCEPTION_DATA_FAULT] = "data-fault",
-		[EXCEPTION_IRQ] = "irq",
-		[EXCEPTION_FIQ] = "fiq",
-		[EXCEPTION_OTHER] = "other",
-	};
-
-	return names[type];
-}
-
-void builder_exception(struct builder *builder, uint32_t number, uint64_t address)
-{
-	const struct source *source = builder->binder.source;
-	bool is_known = source_is_etm4(source) && source->profile != PROFILE_M &&
-			number < EXCEPTION_OTHER && exception_name(number);
-	enum exception_type type = is_known ? number : EXCEPTION_OTHER;
 	struct entry *entry = add(builder, ITEM_EXCEPTION);
 
 	builder->blind_at = UNKNOWN_ADDRESS;
+	exception_name(builder->binder.source, &exception);
 	if (entry)
-		entry->item.exception =
-			(struct exception){ type, number, exception_name(type), address };
+		entry->item.exception = exception;
 }
 
 void builder_exception_return(struct builder *builder)

@@ -31,7 +31,8 @@ void builder_trace_on(struct builder *builder, size_t offset);
 void builder_context(struct builder *builder, size_t offset, const struct context *context);
 void builder_timestamp(struct builder *builder, size_t offset, uint64_t ticks);
 
-void builder_exception(struct builder *builder, uint32_t number, uint64_t address);
+/* Fills in the type and the name. */
+void builder_exception(struct builder *builder, struct exception exception);
 void builder_exception_return(struct builder *builder);
 void builder_cycles(struct builder *builder, uint64_t cycles);
 void builder_software(struct builder *builder, const struct software *software);

@@ -110,7 +110,8 @@ static struct error *find_end(const struct recording *recording, struct streams 
 	return NULL;
 }
 
-/* Drops the bytes before a segment's first synchronisation. Zeros there are only padding. */
+/* Drops the bytes before a segment's first synchronisation. Zeros there are only padding, as
+ * are the Ignore packets that the TRBE driver starts a buffer with on some cores. */
 static struct error *skip_to_sync(struct streams *streams, struct piece *piece,
 				  struct window *window)
 {
@@ -122,7 +123,7 @@ static struct error *skip_to_sync(struct streams *streams, struct piece *piece,
 		if (!sync && !window->ends_segment)
 			size -= ETM4_SYNC_SIZE;
 		for (size_t i = 0; i < size && !piece->mid_stream; i++)
-			piece->mid_stream = window->bytes[i];
+			piece->mid_stream = window->bytes[i] && window->bytes[i] != ETM4_IGNORE;
 		piece->skipped += size;
 		piece->last = !sync && window->ends_segment;
 		streams_consume(streams, piece->source, size);
@@ -131,13 +132,52 @@ static struct error *skip_to_sync(struct streams *streams, struct piece *piece,
 	}
 }
 
+/* OpenCSD looks for the synchronisation itself. */
+static struct error *skip_etm3_padding(struct streams *streams, struct piece *piece,
+				       struct window *window)
+{
+	static const uint8_t zeros[sizeof etm3_sync];
+
+	while (window->size > sizeof zeros && memcmp(window->bytes, zeros, sizeof zeros) == 0) {
+		streams_consume(streams, piece->source, 1);
+		TRY(streams_peek(streams, piece->source, PREAMBLE_SIZE, window));
+	}
+	piece->mid_stream |= window->size < sizeof etm3_sync ||
+			     memcmp(window->bytes, etm3_sync, sizeof etm3_sync) != 0;
+	return NULL;
+}
+
+/*
+ * Drops the zeros after a segment's last packet, and sees whether that is whole. A recording's
+ * chunks are many, and their ends are its own affair, so they are parsed only if they end in zeros.
+ */
+static void inspect_end(const struct recording *recording, struct piece *piece)
+{
+	const struct source *source = &recording->sources.items[piece->source];
+	uint8_t *bytes = piece->bytes.items, *end = bytes + piece->bytes.count, *zeros = end;
+	struct etm4_parser parser = { bytes, end, .format = source_format(source) };
+	enum etm4_kind kind, last = ETM4_IS_END;
+	struct etm4_packet packet;
+
+	while (zeros > bytes && !zeros[-1])
+		zeros--;
+	if (recording->kind == INPUT_PERF_DATA && end - zeros < ETM4_SYNC_SIZE)
+		return;
+	for (const uint8_t *sync = bytes; (sync = etm4_find_sync(sync, end));)
+		parser.next = sync++;
+	for (; (kind = etm4_parse(&parser, &packet)) != ETM4_IS_END && kind != ETM4_IS_INVALID;)
+		last = kind;
+	if (parser.next >= zeros)
+		piece->bytes.count = parser.next - bytes;
+	piece->is_cut = parser.next < zeros ? kind == ETM4_IS_END : last == ETM4_IS_EXCEPTION;
+}
+
 static struct error *start_segment(const struct source *source, struct streams *streams,
 				   struct piece *piece, struct window *window)
 {
 	piece->mid_stream = window->marks->overwritten;
 	if (source->protocol == PROTOCOL_ETM3 || source->protocol == PROTOCOL_PTM)
-		piece->mid_stream |= window->size < sizeof etm3_sync ||
-				     memcmp(window->bytes, etm3_sync, sizeof etm3_sync) != 0;
+		TRY(skip_etm3_padding(streams, piece, window));
 	if (!source_is_etm4(source))
 		return NULL;
 	TRY(skip_to_sync(streams, piece, window));
@@ -181,13 +221,15 @@ struct error *cut_piece(const struct recording *recording, struct streams *strea
 	piece->first = !cutter->in_segment;
 	piece->continues = cutter->open_ended;
 	piece->skipped = piece->marks.count = 0;
-	piece->last = piece->mid_stream = piece->open_ended = false;
+	piece->last = piece->mid_stream = piece->open_ended = piece->is_cut = false;
 	TRY_ALLOC(array_push(&piece->marks, *window.marks));
 	if (piece->first)
 		TRY(start_segment(&recording->sources.items[source], streams, piece, &window));
 	if (!piece->last)
 		TRY(find_end(recording, streams, piece, &window, &size));
 	TRY(copy_input(piece, &window, size));
+	if (piece->last && size && source_is_etm4(&recording->sources.items[source]))
+		inspect_end(recording, piece);
 	if (size)
 		streams_consume(streams, source, size);
 	*cutter = (struct cutter){ .in_segment = !piece->last, .open_ended = piece->open_ended };

@@ -2,6 +2,7 @@
 #include "decode/flow/engine/fast.h"
 
 #include "decode/flow/engine/builder.h"
+#include "decode/flow/engine/exceptions.h"
 #include "decode/flow/engine/fast_loop.h"
 #include "decode/flow/stream/source.h"
 #include "decode/isa/branches.h"
@@ -346,6 +347,8 @@ static bool on_exception(struct fast *fast, const struct etm4_packet *packet)
 	if (etm4_parse(&fast->loop.parser, &address) != ETM4_IS_ADDRESS || address.thumb ||
 	    !fast->has_context)
 		return false;
+	/* At a branch's target, the exception's address takes the place of the return stack's. */
+	fast->returns.pop_is_due &= !packet->at_target;
 	if (fast->returns.pop_is_due && !pop_return(fast))
 		return false;
 	if (packet->at_target && knows_address(fast) && address.value < current_address(fast))
@@ -355,7 +358,10 @@ static bool on_exception(struct fast *fast, const struct etm4_packet *packet)
 		return false;
 	if (!packet->at_target && !run_up_to(fast, address.value))
 		return false;
-	builder_exception(builder_of(fast), packet->value, address.value);
+	builder_exception(builder_of(fast),
+			  (struct exception){ .number = packet->value,
+					      .address = address.value,
+					      .target = exception_target(fast->loop.parser) });
 	fast->loop.at.exit = PLACE_AWAITS_START;
 	return true;
 }

@@ -4,6 +4,7 @@
  */
 #include "decode/flow/engine/opencsd.h"
 
+#include "decode/flow/engine/exceptions.h"
 #include "decode/flow/engine/opencsd_elements.h"
 #include "decode/flow/stream/source.h"
 
@@ -175,12 +176,16 @@ static void note_packet(struct opencsd *opencsd, enum etm4_kind kind,
 {
 	if (packet->has_context) {
 		opencsd->context = packet->context;
+		opencsd->elements.is_a64 = packet->context & ETM4_CONTEXT_64BIT;
 		opencsd->elements.has_context_id |= packet->context & ETM4_CONTEXT_HAS_ID;
 		opencsd->elements.has_vmid |= packet->context & ETM4_CONTEXT_HAS_VMID;
 	}
 	if (kind == ETM4_IS_ADDRESS) {
+		if (opencsd->awaits_exception_address)
+			opencsd->elements.exception_target = exception_target(opencsd->parser);
 		check_address(opencsd, packet->value);
 	} else if (kind == ETM4_IS_EXCEPTION) {
+		opencsd->elements.exception_offset = packet->start - piece_of(opencsd)->bytes.items;
 		opencsd->awaits_exception_address = true;
 	} else if (kind == ETM4_IS_TRACE_INFO) {
 		opencsd->history_is_sure = opencsd->returns_are_flushed = true;
@@ -233,21 +238,47 @@ static void skip_damage(struct opencsd *opencsd, const uint8_t *from)
 	opencsd->seeks_sync = !sync;
 }
 
-/* OpenCSD 1.3.3 crashes on an exception that makes it pop an empty return stack. */
-static bool pops_nothing(const struct opencsd *opencsd, enum etm4_kind kind)
+/* OpenCSD would look for the address of a tail-chained exception in the code. */
+static void mark_tail_chain(struct opencsd *opencsd, struct etm4_packet *packet)
 {
-	const struct elements *elements = &opencsd->elements;
+	struct piece *piece = piece_of(opencsd);
+	uint8_t *info = piece->bytes.items + (packet->start - piece->bytes.items) + 1;
+	struct etm4_parser ahead = opencsd->parser;
+	struct etm4_packet address;
 
-	return kind == ETM4_IS_EXCEPTION && source_has_return_stack(elements->source) &&
-	       !opencsd->returns_are_flushed && elements->branch != UNKNOWN_ADDRESS &&
-	       !elements->return_depth;
+	if (etm4_parse(&ahead, &address) == ETM4_IS_ADDRESS &&
+	    is_tail_chain(opencsd->elements.source, address.value)) {
+		*info = (*info & ~1) | ETM4_EXCEPTION_AT_TARGET;
+		packet->at_target = true;
+	}
+}
+
+/*
+ * OpenCSD 1.3.3 pops its return stack at any exception after an indirect branch, though one at the
+ * target gives the address itself. An address stops that, and three of these leave the history as
+ * it was. False where it would pop an empty stack, and crash.
+ */
+static bool prepare_exception(struct opencsd *opencsd, struct etm4_packet *packet)
+{
+	static const uint8_t oldest = ETM4_ADDRESS_MATCH + ETM4_HISTORY_SIZE - 1;
+	struct elements *elements = &opencsd->elements;
+
+	mark_tail_chain(opencsd, packet);
+	if (!source_has_return_stack(elements->source) || opencsd->returns_are_flushed ||
+	    elements->branch == UNKNOWN_ADDRESS)
+		return true;
+	if (!packet->at_target)
+		return elements->return_depth && elements->return_depth--;
+	for (int i = 0; i < ETM4_HISTORY_SIZE; i++)
+		inject(opencsd, &oldest, sizeof oldest);
+	return true;
 }
 
 /* False at damage. */
-static bool feed_packet(struct opencsd *opencsd, enum etm4_kind kind,
-			const struct etm4_packet *packet)
+static bool feed_packet(struct opencsd *opencsd, enum etm4_kind kind, struct etm4_packet *packet)
 {
-	if (kind == ETM4_IS_END || !is_in_sequence(opencsd, kind) || pops_nothing(opencsd, kind)) {
+	if (kind == ETM4_IS_END || !is_in_sequence(opencsd, kind) ||
+	    (kind == ETM4_IS_EXCEPTION && !prepare_exception(opencsd, packet))) {
 		flush(opencsd);
 		return false;
 	}
@@ -308,6 +339,7 @@ static void feed(struct opencsd *opencsd, struct piece *piece)
 {
 	const struct source *source = opencsd->elements.source;
 
+	opencsd->elements.exception_offset = SIZE_MAX;
 	if (!piece->continues) {
 		restart(opencsd);
 		opencsd->parser = (struct etm4_parser){ 0 };
@@ -316,7 +348,6 @@ static void feed(struct opencsd *opencsd, struct piece *piece)
 		opencsd->parser.format = source_format(source);
 		opencsd->parser.next = opencsd->fed = piece->bytes.items;
 		opencsd->parser.end = piece->bytes.items + piece->bytes.count;
-		piece->quirks |= source->profile == PROFILE_M ? QUIRK_M_PROFILE : 0;
 		feed_etm4(opencsd);
 	} else {
 		feed_other(opencsd);

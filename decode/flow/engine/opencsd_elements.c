@@ -1,7 +1,9 @@
 /* OpenCSD's two callbacks. */
 #include "decode/flow/engine/opencsd_elements.h"
 
+#include "decode/flow/engine/exceptions.h"
 #include "decode/flow/stream/source.h"
+#include "decode/isa/aarch32.h"
 #include "decode/isa/branches.h"
 
 /* OpenCSD walks through zeros for as long as there are any, at each atom. It gets this many. */
@@ -18,7 +20,7 @@ static void forget_place(struct elements *elements)
 void elements_reset(struct elements *elements)
 {
 	forget_place(elements);
-	elements->has_context = false;
+	elements->has_context = elements->is_holding = false;
 	elements->return_depth = 0;
 }
 
@@ -49,6 +51,22 @@ static bool is_deep_in_zeros(const struct region *region, uint64_t offset)
 	       !memcmp(from, from + 1, MOST_ZEROS + A64_SIZE - 1);
 }
 
+/* OpenCSD reads four bytes for any instruction, also for one in the last two of an image. */
+static uint32_t complete_halfword(struct elements *elements, uint64_t address, uint8_t *bytes)
+{
+	uint64_t after = address + T16_SIZE;
+	const struct mapping *next = find_code(elements, after);
+
+	if (next && next->region->size - (after - next->start) >= T16_SIZE)
+		memcpy(bytes + T16_SIZE, next->region->bytes + (after - next->start), T16_SIZE);
+	else if (thumb_size(bytes) == T16_SIZE)
+		memset(bytes + T16_SIZE, 0, T16_SIZE);
+	else
+		return 0;
+	return T32_SIZE;
+}
+
+/* Branches that are newer than OpenCSD are given to it as older ones. */
 static uint32_t read_code(const void *context, const ocsd_vaddr_t address,
 			  const ocsd_mem_space_acc_t space, const uint32_t wanted, uint8_t *bytes)
 {
@@ -63,8 +81,18 @@ static uint32_t read_code(const void *context, const ocsd_vaddr_t address,
 		return 0;
 	uint64_t offset = address - mapping->start;
 	uint32_t size = MIN(wanted, mapping->region->size - offset);
+	bool has_loops = elements->source->profile == PROFILE_M &&
+			 elements->source->architecture == ARCHITECTURE_V8;
 
+	/* Only OpenCSD knows where the next Thumb instruction starts, so it has to ask for each. */
+	size = has_loops ? MIN(size, T32_SIZE) : size;
 	memcpy(bytes, mapping->region->bytes + offset, size);
+	if (!elements->is_a64 && size == T16_SIZE && wanted >= T32_SIZE)
+		size = complete_halfword(elements, address, bytes);
+	if (has_loops && size == T32_SIZE)
+		thumb_make_older(bytes);
+	for (uint32_t at = 0; elements->is_a64 && at + A64_SIZE <= size; at += A64_SIZE)
+		put_instruction(bytes + at, a64_older(instruction_at(bytes + at)));
 	return size;
 }
 
@@ -107,19 +135,25 @@ static struct error *find_block(struct elements *elements, const struct mapping 
 	return NULL;
 }
 
-/* UNKNOWN_ADDRESS unless the block ends in a direct A64 branch. */
+/* UNKNOWN_ADDRESS unless the block ends in a direct branch. */
 static uint64_t direct_target(const struct mapping *mapping, const struct block *block)
 {
 	uint64_t end = (uint64_t)block->offset + block->size, last = end - block->last_size;
+	uint64_t address = mapping->start + last;
 
-	if (!ending_is_direct(block->ending) || block->isa != ISA_A64 ||
-	    block->last_size != A64_SIZE || end > mapping->region->size)
+	if (!ending_is_direct(block->ending) || end > mapping->region->size)
 		return UNKNOWN_ADDRESS;
-	return mapping->start + last +
-	       (int64_t)a64_classify(mapping->region->bytes + last).displacement;
+	const uint8_t *bytes = mapping->region->bytes + last;
+
+	if (block->isa == ISA_T32 && block->last_size == thumb_size(bytes))
+		return thumb_target(bytes, address);
+	if (block->last_size != A64_SIZE || block->isa == ISA_OTHER)
+		return UNKNOWN_ADDRESS;
+	return block->isa == ISA_A32 ? a32_target(bytes, address)
+				     : address + (int64_t)a64_classify(bytes).displacement;
 }
 
-/* Where the flow goes after an ETMv4 range, if the code alone can tell. */
+/* Where the flow goes after a range, if the code alone can tell. */
 static void note_successor(struct elements *elements, const struct mapping *mapping,
 			   const struct block *block, bool taken)
 {
@@ -148,9 +182,6 @@ static void check_range(struct elements *elements, const struct mapping *mapping
 	bool was_skipped = block->ending != ENDING_NONE && !block->conditional &&
 			   block->isa != ISA_T32 && !taken && direct_target(mapping, block) != end;
 
-	note_successor(elements, mapping, block, taken);
-	if (flags & BLOCK_HAS_RECENT)
-		builder->piece->quirks |= QUIRK_RECENT_BRANCH;
 	if (flags & BLOCK_HAS_NO_CODE)
 		builder_trace_error(builder, TRACE_ERROR_ZEROS, start, 0);
 	else if (flags & BLOCK_PASSES_JUMP ||
@@ -194,8 +225,111 @@ static struct error *on_range(struct elements *elements, const ocsd_generic_trac
 	TRY_ALLOC(array_push(&builder->piece->ranges,
 			     (struct range){ 2 * index + taken, mapping->index }));
 	builder->insns += block.insns;
+	note_successor(elements, mapping, &block, taken);
 	if (source_is_etm4(elements->source))
 		check_range(elements, mapping, index, taken);
+	return NULL;
+}
+
+/* The newest entry that says where the flow is, if no range has come since. */
+static struct item *last_event(struct elements *elements)
+{
+	struct piece *piece = elements->builder.piece;
+
+	for (size_t i = piece->entries.count;
+	     i-- && elements->builder.closed_ranges == piece->ranges.count;) {
+		struct item *item = &piece->entries.items[i].item;
+
+		if (item->kind != ITEM_CONTEXT && item->kind != ITEM_CYCLES)
+			return item;
+	}
+	return NULL;
+}
+
+/* Where our own parser cannot look ahead, a handler is known only once it runs. */
+static void arrive(struct elements *elements, uint64_t address)
+{
+	struct item *item = source_is_plain(elements->source) ? NULL : last_event(elements);
+
+	if (item && item->kind == ITEM_EXCEPTION && item->exception.target == UNKNOWN_ADDRESS)
+		item->exception.target = address;
+}
+
+/*
+ * An instruction that an interrupt stopped half way has the return address inside it. OpenCSD looks
+ * for that very address, and so runs on to the end of the code. The range ends with the
+ * instruction.
+ */
+static struct error *on_held_range(struct elements *elements, uint64_t returns_to)
+{
+	ocsd_generic_trace_elem range = elements->held;
+	const struct mapping *mapping = find_code(elements, range.st_addr);
+
+	elements->is_holding = false;
+	if (mapping && range.en_addr > returns_to) {
+		range.last_i_type = OCSD_INSTR_OTHER;
+		range.num_instr_range = 0;
+		for (range.en_addr = range.st_addr;
+		     range.en_addr < returns_to &&
+		     range.en_addr - mapping->start + T16_SIZE <= mapping->region->size;
+		     range.num_instr_range++) {
+			range.last_instr_sz = thumb_size(mapping->region->bytes +
+							 (range.en_addr - mapping->start));
+			range.en_addr += range.last_instr_sz;
+		}
+	}
+	TRY(on_range(elements, &range));
+	if (elements->held_no_code < returns_to)
+		builder_no_code(&elements->builder, elements->held_no_code);
+	return NULL;
+}
+
+static bool leads_to_exception(const struct elements *elements, size_t offset,
+			       const ocsd_generic_trace_elem *range)
+{
+	const struct piece *piece = elements->builder.piece;
+
+	return range->isa == ocsd_isa_thumb2 && source_is_etm4(elements->source) &&
+	       offset < piece->bytes.count && piece->bytes.items[offset] == ETM4_EXCEPTION;
+}
+
+/* ETMv3 and PTM may leave the return address to the code. A tail-chained exception has none. */
+static void on_exception(struct elements *elements, size_t offset,
+			 const ocsd_generic_trace_elem *element)
+{
+	struct exception exception = {
+		.number = element->exception_number,
+		.address = element->excep_ret_addr ? element->en_addr : elements->expected,
+		.target = offset == elements->exception_offset ? elements->exception_target
+							       : UNKNOWN_ADDRESS,
+	};
+
+	if (is_tail_chain(elements->source, exception.address))
+		exception.address = UNKNOWN_ADDRESS;
+	forget_place(elements);
+	builder_exception(&elements->builder, exception);
+}
+
+/* In AArch32, an ordinary instruction such as `bx lr` returns from it, and only the trace tells. */
+static struct error *on_exception_return(struct elements *elements)
+{
+	struct piece *piece = elements->builder.piece;
+	const struct item *event = last_event(elements);
+	struct range *range = piece->ranges.count ? array_last(&piece->ranges) : NULL;
+
+	if (range && range_taken(*range) && (!event || event->kind == ITEM_RANGES)) {
+		struct block block = elements->decoding->blocks.blocks[range_block(*range)];
+		uint32_t index;
+
+		if (block.isa != ISA_A64 && !ending_is_direct(block.ending)) {
+			block.ending = ENDING_EXCEPTION_RETURN;
+			TRY(find_block(elements,
+				       elements->decoding->tables.mappings[range->mapping], &block,
+				       &index));
+			range->exit = 2 * index + 1;
+		}
+	}
+	builder_exception_return(&elements->builder);
 	return NULL;
 }
 
@@ -263,9 +397,24 @@ static struct error *take(struct elements *elements, size_t offset,
 {
 	struct builder *builder = &elements->builder;
 
+	if (elements->is_holding && element->elem_type == OCSD_GEN_TRC_ELEM_ADDR_NACC) {
+		elements->held_no_code = element->st_addr;
+		return NULL;
+	}
+	if (elements->is_holding)
+		TRY(on_held_range(elements, element->elem_type == OCSD_GEN_TRC_ELEM_EXCEPTION
+						    ? element->en_addr
+						    : UNKNOWN_ADDRESS));
 	switch (element->elem_type) {
 	case OCSD_GEN_TRC_ELEM_INSTR_RANGE:
-		TRY(on_range(elements, element));
+		arrive(elements, element->st_addr);
+		if (leads_to_exception(elements, offset, element)) {
+			elements->is_holding = true;
+			elements->held = *element;
+			elements->held_no_code = UNKNOWN_ADDRESS;
+		} else {
+			TRY(on_range(elements, element));
+		}
 		break;
 	case OCSD_GEN_TRC_ELEM_PE_CONTEXT:
 		on_context(elements, offset, &element->context);
@@ -280,6 +429,7 @@ static struct error *take(struct elements *elements, size_t offset,
 		builder_trace_on(builder, offset);
 		break;
 	case OCSD_GEN_TRC_ELEM_ADDR_NACC:
+		arrive(elements, element->st_addr);
 		forget_place(elements);
 		if (elements->has_context || !source_is_etm4(elements->source))
 			builder_no_code(builder, element->st_addr);
@@ -289,12 +439,10 @@ static struct error *take(struct elements *elements, size_t offset,
 		builder_trace_error(builder, TRACE_ERROR_NO_PATH, element->st_addr, 0);
 		break;
 	case OCSD_GEN_TRC_ELEM_EXCEPTION:
-		forget_place(elements);
-		builder_exception(builder, element->exception_number,
-				  element->excep_ret_addr ? element->en_addr : UNKNOWN_ADDRESS);
+		on_exception(elements, offset, element);
 		break;
 	case OCSD_GEN_TRC_ELEM_EXCEPTION_RET:
-		builder_exception_return(builder);
+		TRY(on_exception_return(elements));
 		break;
 	default:
 		on_other(builder, element);

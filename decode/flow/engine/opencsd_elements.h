@@ -19,6 +19,9 @@ struct elements {
 	/* The feeder's view of the packets: OpenCSD's own flags outlive a reset. */
 	bool has_context_id, has_vmid;
 	bool may_pass_branches; /* source addresses and Q elements make such ranges */
+	bool is_a64;
+	size_t exception_offset; /* of the last one's packet */
+	uint64_t exception_target;
 
 	/* What the ranges so far imply, for the feeder to hold the packets against. */
 	bool has_context;
@@ -27,6 +30,12 @@ struct elements {
 	uint64_t branch;   /* the indirect branch whose target is due, or UNKNOWN_ADDRESS */
 
 	unsigned return_depth; /* never more than that of OpenCSD's return stack */
+
+	/* A Thumb range that waits for its exception, and where OpenCSD ran out of code after it.
+	 */
+	bool is_holding;
+	ocsd_generic_trace_elem held;
+	uint64_t held_no_code;
 
 	const struct mapping *mapping; /* the last one used, in this view */
 	struct view view;

@@ -45,13 +45,12 @@ enum trace_error {
 	TRACE_ERROR_NO_TARGET,
 };
 
-/* What a piece used that some versions of OpenCSD get wrong. */
+/* What a reader must be told of a piece. Most are what some versions of OpenCSD get wrong. */
 enum quirk {
-	QUIRK_RECENT_BRANCH = 1 << 0,
+	QUIRK_CUT_PACKET = 1 << 0,
 	QUIRK_INSTRUMENTATION = 1 << 1,
 	QUIRK_Q = 1 << 2,
 	QUIRK_COMMIT_IN_CYCLES = 1 << 3,
-	QUIRK_M_PROFILE = 1 << 4,
 };
 
 /* An item as far as one piece can tell. The merge fills in the rest. */
@@ -82,6 +81,7 @@ struct piece {
 	bool mid_stream;  /* the first, and the start of the segment is missing */
 	bool continues;   /* it needs the decoder that the piece before it left open */
 	bool open_ended;
+	bool is_cut; /* the last, and it ends inside a packet */
 
 	ARRAY(struct range) ranges;
 	ARRAY(struct entry) entries;

@@ -201,7 +201,7 @@ static struct error *place_whole(struct code *code, const struct given_file *fil
 		      &image));
 	return catalog_place(&code->catalog, tree,
 			     is_module ? placement_at(image, file->address,
-						      module_text_size(&binary->elf), file->address)
+						      module_text_size(binary), file->address)
 				       : placement_at(image, file->address, binary->size, 0),
 			     NULL);
 }

@@ -172,7 +172,7 @@ static struct error *load_region(struct code *code, struct region_entry *region)
 	if (image->key.origin == ORIGIN_KERNEL) {
 		load_from_vmlinux(region, image->binary);
 	} else if (image->key.origin == ORIGIN_MODULE) {
-		take_bytes(region, image->text, *address, UINT64_MAX);
+		take_bytes(region, image->text, region->offset - image->key.base, UINT64_MAX);
 	} else if (image->text) {
 		take_bytes(region, image->text, region->offset, UINT64_MAX);
 	} else {

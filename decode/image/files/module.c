@@ -5,9 +5,15 @@
 #include "decode/image/files/module.h"
 
 #include "common/advice.h"
+#include "common/map.h"
 #include "common/partition.h"
 #include "decode/image/files/find.h"
 #include "decode/isa/instruction.h"
+
+#define PLT_ENTRY_SIZE 12 /* since Linux 5.0 */
+#define PLT_SLACK 192     /* ftrace's entries, their alignment, and veneers for an erratum */
+#define MOST_PLT_SIZE (4 * MIB)
+#define LARGEST_PAGE (64 * KIB)
 
 struct linker {
 	struct code *code;
@@ -37,21 +43,139 @@ static struct branch_field field_of(uint32_t relocation)
 	}
 }
 
-/*
- * The loader gives .plt its size, so only the code before it is at a known place. Reckoning
- * stops there.
- */
-uint64_t module_text_size(const struct elf_file *module)
+static bool is_sized_by_loader(const struct elf_section *section)
 {
-	uint64_t size = 0;
+	return strcmp(section->name, ".plt") == 0 ||
+	       strcmp(section->name, ".text.ftrace_trampoline") == 0;
+}
 
-	array_for_each (section, &module->sections) {
-		if (section->is_code && strcmp(section->name, ".plt") == 0)
-			break;
-		if (section->is_code)
-			size = MAX(size, section->address + section->header.sh_size);
+static bool is_call(const GElf_Rela *relocation)
+{
+	return GELF_R_TYPE(relocation->r_info) == R_AARCH64_CALL26 ||
+	       GELF_R_TYPE(relocation->r_info) == R_AARCH64_JUMP26;
+}
+
+/* The loader makes room for an entry for each target of a section's calls that is outside it. */
+static uint64_t count_plt_entries(const struct elf_file *file,
+				  const struct elf_section *relocations)
+{
+	const GElf_Shdr *header = &relocations->header;
+	struct elf_symbol_table symbols = elf_symbol_table_at(file, header->sh_link);
+	Elf_Data *data = elf_file_section_data(file, relocations);
+	CLEANUP(map_free) struct map targets = { 0 };
+	uint64_t count = 0;
+	GElf_Rela relocation;
+
+	for (int i = 0; data && gelf_getrela(data, i, &relocation); i++) {
+		GElf_Sym symbol = { 0 };
+
+		elf_symbol_table_get(&symbols, GELF_R_SYM(relocation.r_info), &symbol);
+		if (!is_call(&relocation) || symbol.st_shndx == header->sh_info)
+			continue;
+		struct map_entry *seen =
+			relocation.r_addend ? NULL : map_add(&targets, relocation.r_info);
+
+		count += !seen || !seen->value++;
 	}
-	return size;
+	return count;
+}
+
+static bool is_relocating_code(const struct elf_file *file, const struct elf_section *section)
+{
+	return section->header.sh_type == SHT_RELA &&
+	       section->header.sh_info < file->sections.count &&
+	       file->sections.items[section->header.sh_info].is_code;
+}
+
+/*
+ * The loader gives the PLT its size. GNU ld puts it after the code; Android's linker before, and
+ * the code then lies `shift` further on than the sections' own addresses say.
+ */
+struct layout {
+	const struct elf_section *first; /* of the code, or NULL */
+	uint64_t shift;
+	bool is_sure; /* kernels differ in the size of an entry, which an alignment may hide */
+};
+
+static struct layout reckon_layout(const struct binary *module)
+{
+	const struct elf_file *file = &module->elf;
+	struct layout layout = { .is_sure = true };
+	uint64_t entries = 1, left = module->size;
+
+	array_for_each (section, &file->sections) {
+		if (!layout.first && section->is_code && section->header.sh_size &&
+		    !is_sized_by_loader(section))
+			layout.first = section;
+		/* Real sections do not overlap, so together they are no larger than the file. */
+		if (is_relocating_code(file, section) && section->header.sh_size <= left) {
+			left -= section->header.sh_size;
+			entries += count_plt_entries(file, section);
+		}
+	}
+	if (!layout.first || !layout.first->address)
+		return layout;
+	uint64_t align = MIN(MAX(layout.first->header.sh_addralign, 1), LARGEST_PAGE);
+	uint64_t least = roundup(entries * PLT_ENTRY_SIZE, align);
+
+	layout.shift = MAX(least, layout.first->address) - layout.first->address;
+	layout.is_sure = least == roundup(entries * PLT_ENTRY_SIZE + PLT_SLACK, align);
+	return layout;
+}
+
+/* Reckoning stops at a section that the loader sizes, or whose alignment the shift spoils. */
+static uint64_t code_end(const struct elf_file *file, struct layout layout)
+{
+	uint64_t end = 0;
+
+	for (const struct elf_section *section = layout.first;
+	     section && section <= array_last(&file->sections); section++) {
+		if (!section->is_code)
+			continue;
+		if (is_sized_by_loader(section) ||
+		    layout.shift % MAX(section->header.sh_addralign, 1))
+			break;
+		end = MAX(end, section->address + section->header.sh_size);
+	}
+	return end;
+}
+
+uint64_t module_text_size(const struct binary *module)
+{
+	struct layout layout = reckon_layout(module);
+
+	return layout.shift + code_end(&module->elf, layout);
+}
+
+static void shift_to(struct layout *layout, uint64_t reckoned, uint64_t real)
+{
+	if (real >= reckoned && real - reckoned < MOST_PLT_SIZE)
+		*layout = (struct layout){ layout->first, real - reckoned, true };
+}
+
+/* What the recording says goes first: simpleperf's list of files, or the module's first symbol. */
+static struct error *settle_layout(const struct code *code, const struct image_entry *image,
+				   struct layout *layout)
+{
+	const struct elf_file *file = &image->binary->elf;
+	const struct elf_section *text = elf_file_section(file, ".text");
+	const struct elf_functions *live = &code->kernel.symbols;
+	size_t index = elf_functions_from(live, image->key.base);
+	AUTO_FUNCTIONS struct elf_functions own = { 0 };
+
+	if (!layout->first || !layout->first->address)
+		return NULL;
+	array_for_each (known, &code->recording->module_texts)
+		if (text && strcmp(known->path, image->key.name) == 0)
+			shift_to(layout, text->address, known->offset);
+	if (index == live->count)
+		return NULL;
+	TRY(elf_functions_read(file, &own));
+	array_for_each (function, &own)
+		if (strcmp(function->name, live->items[index].name) == 0)
+			shift_to(layout, function->start,
+				 live->items[index].start - image->key.base);
+	return NULL;
 }
 
 static int compare_names(const void *first, const void *second)
@@ -171,7 +295,7 @@ static void link_text(const struct linker *linker, uint64_t file_size)
 		Elf_Data *data =
 			section->is_code ? elf_file_section_data(linker->file, section) : NULL;
 
-		if (data && section->address < linker->size)
+		if (data && data->d_buf && section->address < linker->size)
 			memcpy(linker->text + section->address, data->d_buf,
 			       MIN(data->d_size, linker->size - section->address));
 	}
@@ -187,18 +311,26 @@ static void link_text(const struct linker *linker, uint64_t file_size)
 struct error *module_link(struct code *code, struct image_entry *image)
 {
 	const struct binary *file = image->binary;
-	struct linker linker = { code, &file->elf, image->key.base, NULL,
-				 module_text_size(&file->elf) };
+	struct layout layout = reckon_layout(file);
 	AUTO_BINARY struct binary *text = NULL;
 
-	if (file->elf.machine != EM_AARCH64 || !linker.size || linker.size > file->size)
+	TRY(settle_layout(code, image, &layout));
+	image->slide = image->key.base + layout.shift;
+	struct linker linker = { code, &file->elf, image->slide, NULL,
+				 code_end(&file->elf, layout) };
+
+	if (file->elf.machine != EM_AARCH64 || !linker.size || !layout.is_sure ||
+	    linker.size > file->size + LARGEST_PAGE)
 		return image_is_missing(
 			image, code_text(code, "the code of %s cannot be laid out", file->name),
 			ADVICE_LIVE_MODULE);
 	TRY(list_exports(code));
-	TRY_ALLOC(linker.text = calloc(1, linker.size));
+	uint8_t *memory = calloc(1, layout.shift + linker.size);
+
+	TRY_ALLOC(memory);
+	linker.text = memory + layout.shift;
 	link_text(&linker, file->size);
-	TRY(binary_adopt(linker.text, linker.size, file->name, &text));
+	TRY(binary_adopt(memory, layout.shift + linker.size, file->name, &text));
 	TRY_ALLOC(image->text = code_keep_binary(code, &text));
 	return NULL;
 }

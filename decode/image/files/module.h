@@ -3,7 +3,9 @@
 
 #include "decode/image/state.h"
 
-uint64_t module_text_size(const struct elf_file *module);
+/* From the module's start to the end of the code that can be placed. */
+uint64_t module_text_size(const struct binary *module);
 
-/* Sets the `text` of an image whose file was found. Without kallsyms, load the kernel first. */
+/* Sets the `text`, from the module's start on, and the `slide` of an image whose file was found.
+ * Without kallsyms, load the kernel first. */
 MUST_CHECK struct error *module_link(struct code *code, struct image_entry *image);

@@ -6,6 +6,7 @@
 #include "common/file.h"
 #include "common/frames.h"
 #include "decode/input/perf/perf.h"
+#include "decode/input/unwritten.h"
 
 #define ETE_IGNORE_PACKET 0x70 /* the TRBE driver pads with it, and writes no record for that */
 #define PADDING_PROBE 64
@@ -25,6 +26,7 @@ struct cutter {
 	int roaming_source;
 	bool one_ring;
 	struct input_file joined;
+	struct unwritten unwritten;
 	ARRAY(struct timed_chunk) chunks;
 };
 
@@ -128,6 +130,8 @@ static struct error *find_raw_source(struct cutter *cutter, int cpu, uint32_t *i
 static struct error *add_chunk(struct cutter *cutter, const struct ring *ring,
 			       const struct aux_record *aux, struct chunk chunk, uint64_t time)
 {
+	uint64_t size = chunk.size;
+
 	chunk.cpu = cpu_of(ring, &aux->origin);
 	chunk.thread = thread_of(cutter, ring, &aux->origin);
 	struct time_span span = span_of(cutter, ring, aux, chunk.thread);
@@ -141,6 +145,9 @@ static struct error *add_chunk(struct cutter *cutter, const struct ring *ring,
 	} else if (chunk.cpu != UNKNOWN_ID && cutter->sources[chunk.cpu] != UNKNOWN_ID) {
 		chunk.sink = cutter->recording->sources.items[cutter->sources[chunk.cpu]].sink;
 	}
+	TRY(unwritten_trim_fill(&chunk, &cutter->unwritten));
+	if (!chunk.size)
+		return add_loss(cutter, ring, aux, LOSS_NOT_STORED, size);
 	TRY_ALLOC(array_push(&cutter->chunks, (struct timed_chunk){ chunk, time, aux->order,
 								    cutter->chunks.count }));
 	return NULL;
@@ -190,9 +197,12 @@ static struct error *cut_untold(struct cutter *cutter, struct ring *ring,
 		TRY(is_padding(&piece, &padding));
 		if (padding)
 			continue;
+		size_t before = cutter->chunks.count;
+
 		TRY(add_chunk(cutter, ring, &aux, piece,
 			      aux.origin.time ?: MAX(ring->emptied, ring->next->time)));
-		array_last(&cutter->chunks)->order = next ? next->order : UINT32_MAX;
+		if (next && cutter->chunks.count > before)
+			array_last(&cutter->chunks)->order = next->order;
 	}
 	return NULL;
 }
@@ -358,5 +368,5 @@ struct error *perf_make_chunks(struct perf *perf)
 	array_sort(&cutter.chunks, compare_chunks);
 	array_for_each (timed, &cutter.chunks)
 		TRY_ALLOC(array_push(&recording->chunks, timed->chunk));
-	return NULL;
+	return unwritten_note(&cutter.unwritten, &recording->notes);
 }

@@ -97,37 +97,6 @@ static struct error *take_build_ids(struct perf *perf, struct reader *body)
 	return NULL;
 }
 
-/* simpleperf has a line "NAME,TYPE,CONFIG" for each event, in their order. */
-static struct error *take_simpleperf_events(struct perf *perf, const char *lines)
-{
-	for (size_t event = 0; event < perf->attributes.count && *lines; event++) {
-		const char *name = storage_string(perf->storage, lines, strcspn(lines, ",\n"));
-
-		TRY_ALLOC(name);
-		sideband_name_event(perf->recording->sideband, event, name);
-		lines += strcspn(lines, "\n");
-		lines += *lines == '\n';
-	}
-	return NULL;
-}
-
-static struct error *take_simpleperf_info(struct perf *perf, struct reader *body)
-{
-	while (reader_left(body) && !body->overrun) {
-		const char *key = read_string(body), *value = read_string(body);
-
-		if (strcmp(key, "event_type_info") == 0)
-			TRY(take_simpleperf_events(perf, value));
-		if (strcmp(key, "product_props") == 0)
-			TRY(recording_add_fact(perf->recording, "host", value));
-		if (strcmp(key, "simpleperf_version") == 0) {
-			TRY_ALLOC(value = storage_format(perf->storage, "simpleperf %s", value));
-			TRY(recording_add_fact(perf->recording, "recorder", value));
-		}
-	}
-	return NULL;
-}
-
 struct error *perf_keep_tracing_data(struct perf *perf, struct reader data)
 {
 	struct recording *recording = perf->recording;
@@ -143,7 +112,8 @@ struct error *perf_keep_tracing_data(struct perf *perf, struct reader data)
 bool perf_wants_feature(uint64_t feature)
 {
 	return (feature >= PERF_FEATURE_TRACING_DATA && feature <= PERF_FEATURE_EVENT_DESC) ||
-	       feature == SIMPLEPERF_FEATURE_META_INFO;
+	       feature == SIMPLEPERF_FEATURE_OLD_FILES || feature == SIMPLEPERF_FEATURE_META_INFO ||
+	       feature == SIMPLEPERF_FEATURE_FILES || feature == SIMPLEPERF_FEATURE_BRANCH_LIST;
 }
 
 struct error *perf_take_feature(struct perf *perf, uint64_t feature, struct reader body)
@@ -165,10 +135,8 @@ struct error *perf_take_feature(struct perf *perf, uint64_t feature, struct read
 		return take_command_line(perf, &body);
 	case PERF_FEATURE_EVENT_DESC:
 		return take_event_names(perf, &body);
-	case SIMPLEPERF_FEATURE_META_INFO:
-		return take_simpleperf_info(perf, &body);
 	default:
-		return NULL;
+		return simpleperf_take_feature(perf, feature, body);
 	}
 }
 

@@ -241,6 +241,11 @@ static struct error *read_sections(struct perf *perf, const struct header *heade
 	/* Beside a finished file, a .part file is a leftover. */
 	if (trailer.end == file->size && (trailer.start || !has_features))
 		TRY(open_part(perf, &part));
+	struct section first = features.sections[SIMPLEPERF_FEATURE_FIRST_RECORDS];
+
+	TRY(perf_read_records(
+		perf, file,
+		(struct record_span){ .start = first.offset, .end = first.offset + first.size }));
 	/* A recorder that was killed may have written records after the size that it last wrote. */
 	TRY(read_data(perf, header, has_features, trailer));
 	if (part.fd >= 0)

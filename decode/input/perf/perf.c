@@ -94,5 +94,6 @@ struct error *perf_read(struct recording *recording, const struct input_file *fi
 	struct perf perf = { .recording = recording, .storage = recording->storage, .file = *file };
 
 	TRY(perf_read_parts(&perf, folder));
+	TRY(perf_expand_payloads(&perf));
 	return put_together(&perf);
 }

@@ -18,7 +18,13 @@ enum simpleperf_record {
 	SIMPLEPERF_LAST = 32831,
 };
 
-#define SIMPLEPERF_FEATURE_META_INFO 129
+enum simpleperf_feature {
+	SIMPLEPERF_FEATURE_OLD_FILES = 128,
+	SIMPLEPERF_FEATURE_META_INFO = 129,
+	SIMPLEPERF_FEATURE_FILES = 132,
+	SIMPLEPERF_FEATURE_BRANCH_LIST = 133,
+	SIMPLEPERF_FEATURE_FIRST_RECORDS = 134, /* of -a: the processes that were running already */
+};
 
 /* Later times are corrupt. Leaving the top bit free keeps sums and differences from wrapping. */
 #define LATEST_TIME ((uint64_t)INT64_MAX)
@@ -160,6 +166,13 @@ MUST_CHECK struct error *perf_take_feature(struct perf *perf, uint64_t feature, 
 MUST_CHECK struct error *perf_take_build_id(struct perf *perf, uint16_t misc, struct reader *body);
 MUST_CHECK struct error *perf_keep_tracing_data(struct perf *perf, struct reader data);
 MUST_CHECK struct error *perf_apply_build_ids(struct perf *perf);
+
+/* simpleperf.c */
+MUST_CHECK struct error *simpleperf_take_feature(struct perf *perf, uint64_t feature,
+						 struct reader body);
+
+/* payloads.c: replaces compressed payloads with their content. */
+MUST_CHECK struct error *perf_expand_payloads(struct perf *perf);
 
 /* trailer.c */
 

@@ -52,14 +52,19 @@ static struct error *read_unit(struct perf *perf, struct reader *body)
 	TRY(reader_check(body, "a trace unit's description"));
 	for (size_t i = 0; i < COUNT_OF(words); i++)
 		words[i] = read_u64(&block);
+	if (magic != CS_ETM_MAGIC_ETM3 && magic != CS_ETM_MAGIC_ETM4 && magic != CS_ETM_MAGIC_ETE)
+		return perf->header_version && unit.source.cpu != UNKNOWN_ID
+			       ? notes_add(
+					 &perf->recording->notes,
+					 "the trace unit of CPU %d is of an unknown kind, and is skipped",
+					 unit.source.cpu)
+			       : error_damaged("a trace unit is of an unknown kind");
 	if (count < least || unit.source.cpu == UNKNOWN_ID)
 		return error_damaged("a trace unit's description is invalid");
 	if (magic == CS_ETM_MAGIC_ETM3)
 		parse_etm3(&unit, words);
-	else if (magic == CS_ETM_MAGIC_ETM4 || magic == CS_ETM_MAGIC_ETE)
-		parse_etm4(&unit, words, magic == CS_ETM_MAGIC_ETE);
 	else
-		return error_damaged("a trace unit is of an unknown kind");
+		parse_etm4(&unit, words, magic == CS_ETM_MAGIC_ETE);
 	TRY_ALLOC(array_push(&perf->units, unit));
 	return NULL;
 }

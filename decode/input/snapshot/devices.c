@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 #include "decode/input/limits.h"
 #include "decode/input/registers.h"
@@ -269,6 +270,7 @@ static struct error *read_dump(struct snapshot *snapshot, struct device *device,
 	struct recording *recording = snapshot->recording;
 	const char *name = ini_value(section, "file"), *space = ini_value(section, "space");
 	struct stored_code dump = { .kind = CODE_DUMP, .fd = -1 };
+	struct stat status;
 
 	if (!name || !ini_entry(section, "address"))
 		return notes_add(&recording->notes,
@@ -282,6 +284,10 @@ static struct error *read_dump(struct snapshot *snapshot, struct device *device,
 		TRY_ALLOC(dump.space = storage_string(recording->storage, space, SIZE_MAX));
 	TRY(open_dump(snapshot, &dump));
 	dump.size = MIN(dump.size, UINT64_MAX - dump.address);
+	if (dump.fd >= 0 && fstat(dump.fd, &status) == 0 && dump.size == (uint64_t)status.st_size &&
+	    dump.fd != (snapshot->spool.name ? snapshot->spool.fd : -1))
+		return add_whole_file(dump, ini_entry(section, "offset"), &device->dumps,
+				      &recording->notes);
 	TRY_ALLOC(array_push(&device->dumps, dump));
 	return NULL;
 }

@@ -1,6 +1,7 @@
 /* The devices of a snapshot, and the sources that they become. */
 #pragma once
 
+#include "decode/input/snapshot/elf_dump.h"
 #include "decode/input/snapshot/ini.h"
 
 /* A core, a trace source or a memory space. */
@@ -12,7 +13,7 @@ struct device {
 	bool is_described;
 	struct source source; /* once described, but for its sink */
 	bool has_read_dumps;
-	ARRAY(struct stored_code) dumps;
+	dump_list dumps;
 };
 
 struct snapshot {

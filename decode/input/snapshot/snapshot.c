@@ -7,6 +7,7 @@
 #include "decode/input/readers.h"
 #include "decode/input/snapshot/devices.h"
 #include "decode/input/snapshot/paths.h"
+#include "decode/input/unwritten.h"
 
 #define DEFAULT_METADATA "trace.ini"
 
@@ -104,6 +105,19 @@ static bool feeds(const struct snapshot *snapshot, const struct device *device, 
 	return !snapshot->has_feeds && is_trace_source(device);
 }
 
+static struct error *add_chunk(struct recording *recording, struct chunk chunk)
+{
+	const struct source *source = &recording->sources.items[chunk.source];
+	struct unwritten unwritten = { 0 };
+
+	TRY(framing_align(&chunk, source));
+	TRY(framing_note_start(chunk.file, chunk.offset, &recording->notes));
+	TRY(unwritten_trim(recording, source->protocol, &chunk, &unwritten));
+	if (chunk.size)
+		TRY_ALLOC(array_push(&recording->chunks, chunk));
+	return unwritten_note(&unwritten, &recording->notes);
+}
+
 static struct error *read_buffer(struct snapshot *snapshot, const struct buffer *buffer)
 {
 	struct recording *recording = snapshot->recording;
@@ -139,8 +153,7 @@ static struct error *read_buffer(struct snapshot *snapshot, const struct buffer 
 	chunk.fd = file.fd;
 	chunk.file = file.name;
 	chunk.size = file.size;
-	TRY_ALLOC(array_push(&recording->chunks, chunk));
-	return NULL;
+	return add_chunk(recording, chunk);
 }
 
 static struct error *list_buffers(struct snapshot *snapshot, struct buffer *buffers, size_t *count)

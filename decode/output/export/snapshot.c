@@ -1,8 +1,10 @@
 /* A folder of code, trace and .ini files (Arm's Debug and Trace Snapshot File Format). */
 #include <inttypes.h>
+#include <search.h>
 #include <stdarg.h>
 
 #include "common/advice.h"
+#include "common/map.h"
 #include "common/text.h"
 #include "common/units.h"
 #include "decode/input/demux.h"
@@ -22,6 +24,8 @@ struct snapshot_parts {
 	struct exported_source *sources; /* one for each of the recording's */
 	ARRAY(const char *) buffer_formats;
 	ARRAY(const struct mapping *) dumps;
+	void *by_address; /* tsearch()'s tree of their mappings */
+	struct map files; /* a region's index -> a mapping of it that was written */
 };
 
 static PRINTF_LIKE(3, 4) struct error *create_file(const struct snapshot_parts *parts, FILE **file,
@@ -105,26 +109,41 @@ static uint64_t code_end(const struct mapping *mapping)
 	return mapping->start + mapping->region->size;
 }
 
-static const struct mapping *overlapping_dump(const struct snapshot_parts *parts,
-					      const struct mapping *mapping)
+/* Those that overlap are equal. */
+static int compare_spans(const void *left, const void *right)
 {
-	array_for_each (dump, &parts->dumps)
-		if ((*dump)->start < code_end(mapping) && mapping->start < code_end(*dump))
-			return *dump;
-	return NULL;
+	const struct mapping *a = left, *b = right;
+
+	return code_end(a) <= b->start ? -1 : code_end(b) <= a->start;
 }
 
 static bool holds_same_code(const struct mapping *dump, const struct mapping *mapping)
 {
+	if (dump->region == mapping->region && dump->start == mapping->start)
+		return true;
 	return dump->start <= mapping->start && code_end(mapping) <= code_end(dump) &&
 	       !memcmp(dump->region->bytes + (mapping->start - dump->start), mapping->region->bytes,
 		       mapping->region->size);
 }
 
+/* OpenCSD maps a file at one address only, so the same code at another gets a second name. */
+static bool link_dump(const struct snapshot_parts *parts, const struct mapping *written,
+		      const struct mapping *mapping)
+{
+	AUTO_FREE char *old = text_format("%s/" DUMP_FILE, parts->folder, written->start);
+	AUTO_FREE char *new = text_format("%s/" DUMP_FILE, parts->folder, mapping->start);
+
+	return old && new &&link(old, new) == 0;
+}
+
 static struct error *add_dump(struct snapshot_parts *parts, const struct use *use)
 {
-	const struct mapping *mapping = use->mapping, *rival = overlapping_dump(parts, mapping);
+	const struct mapping *mapping = use->mapping;
+	const struct mapping **node = tsearch(mapping, &parts->by_address, compare_spans);
 	FILE *file;
+
+	TRY_ALLOC(node);
+	const struct mapping *rival = *node == mapping ? NULL : *node;
 
 	if (rival && holds_same_code(rival, mapping))
 		return NULL;
@@ -135,7 +154,13 @@ static struct error *add_dump(struct snapshot_parts *parts, const struct use *us
 			" is left out for %s, so its %s instruction%s will decode wrongly; " ADVICE_CHOOSE_SPACE,
 			mapping->region->image->name, mapping->start, rival->region->image->name,
 			format_count(use->instructions).text, plural(use->instructions));
+	struct map_entry *written = map_add(&parts->files, mapping->region->index);
+
+	TRY_ALLOC(written);
 	TRY_ALLOC(array_push(&parts->dumps, mapping));
+	if (written->pointer && link_dump(parts, written->pointer, mapping))
+		return NULL;
+	written->pointer = (void *)mapping;
 	TRY(create_file(parts, &file, DUMP_FILE, mapping->start));
 	fwrite(mapping->region->bytes, 1, mapping->region->size, file);
 	return finish_file(&file);
@@ -421,6 +446,11 @@ static struct error *write_parts(struct snapshot_parts *parts, const struct feed
 			 "the clock, events and the record of lost trace stay behind");
 }
 
+static void keep_mapping(void *mapping)
+{
+	(void)mapping;
+}
+
 /* The flow is read only to learn which code ran. */
 static struct error *write_snapshot(struct job *job)
 {
@@ -434,6 +464,8 @@ static struct error *write_snapshot(struct job *job)
 
 	array_free(&parts.buffer_formats);
 	array_free(&parts.dumps);
+	tdestroy(parts.by_address, keep_mapping);
+	map_free(&parts.files);
 	return error;
 }
 

@@ -394,6 +394,7 @@ static void event_json(const struct item *item, const struct place *place, struc
 	case ITEM_EXCEPTION:
 		json_string(json, "name", item->exception.name);
 		json_uint(json, "number", item->exception.number);
+		json_known_address(json, "target", item->exception.target);
 		/* fall through */
 	case ITEM_ADDRESS:
 		json_known_address(json, "address", place->address);
@@ -413,7 +414,8 @@ static void event_json(const struct item *item, const struct place *place, struc
 	}
 }
 
-static void event_print(const struct item *item, const struct place *place, FILE *out)
+static void event_print(const struct item *item, const struct place *place,
+			const struct place *target, FILE *out)
 {
 	switch (item->kind) {
 	case ITEM_GAP:
@@ -424,6 +426,7 @@ static void event_print(const struct item *item, const struct place *place, FILE
 		if (item->exception.type == EXCEPTION_OTHER)
 			fprintf(out, " (0x%" PRIx32 ")", item->exception.number);
 		print_place(", returns to ", place, out);
+		print_place(", goes to ", target, out);
 		break;
 	case ITEM_EXCEPTION_RETURN:
 		fputs("-- exception return", out);
@@ -474,15 +477,18 @@ struct error *listing_event(struct listing *listing, const struct item *item)
 	uint64_t address = item->kind == ITEM_EXCEPTION ? item->exception.address
 			   : item->kind == ITEM_ADDRESS ? item->address
 							: UNKNOWN_ADDRESS;
-	struct place place;
+	struct place place, target;
 	struct json json;
 
 	TRY(listing_place(listing, item, address, &place));
+	TRY(listing_place(listing, item,
+			  item->kind == ITEM_EXCEPTION ? item->exception.target : UNKNOWN_ADDRESS,
+			  &target));
 	TRY(listing_begin_line(listing, types[item->kind], &origin, &json));
 	if (listing->json)
 		event_json(item, &place, &json);
 	else
-		event_print(item, &place, listing->out);
+		event_print(item, &place, &target, listing->out);
 	return listing_end_line(listing, &json);
 }
 
