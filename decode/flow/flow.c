@@ -122,8 +122,9 @@ bool flow_selects_thread(const struct flow *flow, const struct thread *thread)
 	if (filter->by_pid || filter->by_tid)
 		return (!filter->by_pid || thread->pid == filter->pid) &&
 		       (!filter->by_tid || thread->tid == filter->tid);
-	return filter->all_processes || !flow->decoding.recording->hides_others ||
-	       thread->is_target;
+	return filter->all_processes ||
+	       (!thread->is_recorder &&
+		(!flow->decoding.recording->hides_others || thread->is_target));
 }
 
 /* A gap that may be anyone's is shown to everyone: to hide it would be silently wrong. */

@@ -6,6 +6,7 @@
 
 /* sched_switch's prev_state: a preempted task has none of these, whatever the kernel's version. */
 #define STATES_NOT_RUNNABLE 0xff
+#define STATE_TRACED 0x08
 /* common_flags: in a hard or a soft interrupt. */
 #define FLAGS_IN_INTERRUPT 0x18
 
@@ -46,6 +47,19 @@ static enum sleep_kind kind_of(const struct sideband *sideband, const struct run
 	return SLEEP_UNTOLD;
 }
 
+static bool is_recorders_doing(const struct sideband *sideband, const struct run *run,
+			       const struct kernel_event *sched_switch, enum sleep_kind kind)
+{
+	int64_t state;
+
+	if (run->wait == WAIT_FOR_RECORDER)
+		return kind != SLEEP_BLOCKED;
+	/* Outside the pauses, ptrace stops the target at each fork, exec and signal. */
+	return is_paused(sideband, run->thread, run->end) ||
+	       (is_under_ptrace(sideband, run->thread) && sched_switch &&
+		read_field(sched_switch, "prev_state", &state) && state & STATE_TRACED);
+}
+
 static struct error *add_sleeps_of(const struct recording *recording, const struct thread *thread,
 				   struct thread_log *own)
 {
@@ -72,7 +86,7 @@ static struct error *add_sleeps_of(const struct recording *recording, const stru
 		sleep.sleep.unfinished = is_last;
 		sleep.name = names[sleep.sleep.kind];
 		kernel_event_end(&sleep, recording, thread, end);
-		if (!is_paused(recording->sideband, thread, sleep.time))
+		if (!is_recorders_doing(sideband, run, sched_switch, sleep.sleep.kind))
 			TRY_ALLOC(array_push(&own->events, sleep));
 	}
 	return NULL;
@@ -111,7 +125,7 @@ static void apply_wakeup(const struct recording *recording, struct thread_log *l
 		return;
 	read_field(wakeup, "common_flags", &flags);
 	sleep->sleep.woken_by_interrupt = flags & FLAGS_IN_INTERRUPT || !waker;
-	sleep->sleep.waker = sleep->sleep.woken_by_interrupt ? NULL : waker;
+	sleep->sleep.waker = sleep->sleep.woken_by_interrupt || waker->is_recorder ? NULL : waker;
 }
 
 static void apply_wakeups(const struct recording *recording, struct thread_log *logs,

@@ -59,6 +59,14 @@ struct error *sideband_add_pause(struct sideband *sideband, struct time_span pau
 	return NULL;
 }
 
+struct error *sideband_add_gate(struct sideband *sideband, struct task_id task, int cpu)
+{
+	sideband->recorder = MAX(task.pid, 0);
+	sideband->has_gates |= cpu != UNKNOWN_ID;
+	TRY_ALLOC(array_push(&sideband->gates, task.tid));
+	return NULL;
+}
+
 void sideband_add_lost(struct sideband *sideband, uint64_t records)
 {
 	sideband->lost_records += records;
@@ -343,35 +351,12 @@ static struct error *list_changes(struct sideband *sideband)
 	return NULL;
 }
 
-static int compare_pauses(const void *left, const void *right)
-{
-	const struct time_span *a = left, *b = right;
-
-	return COMPARE(a->start, b->start) ?: COMPARE(a->end, b->end);
-}
-
-/* Leaves them in order, none empty and no two overlapping. */
-static void sum_pauses(struct sideband *sideband)
-{
-	struct pause last = { 0 };
-	size_t kept = 0;
-
-	array_sort(&sideband->pauses, compare_pauses);
-	array_for_each (each, &sideband->pauses) {
-		struct pause pause = { { MAX(each->span.start, last.span.end), each->span.end },
-				       last.earlier + last.span.end - last.span.start };
-
-		if (pause.span.start < pause.span.end)
-			sideband->pauses.items[kept++] = last = pause;
-	}
-	sideband->pauses.count = kept;
-}
-
 static void free_collected(struct sideband *sideband)
 {
 	array_free(&sideband->records);
 	array_free(&sideband->unsorted_mappings);
 	array_free(&sideband->targets);
+	array_free(&sideband->gates);
 }
 
 struct error *sideband_replay(struct sideband *sideband, struct time_span whole)
@@ -391,9 +376,9 @@ struct error *sideband_replay(struct sideband *sideband, struct time_span whole)
 	}
 	TRY(mark_targets(sideband));
 	mark_user_threads(sideband);
-	sum_pauses(sideband);
 	TRY(list_changes(sideband));
 	TRY(sideband_make_runs(sideband, whole));
+	TRY(sideband_place_pauses(sideband));
 	free_collected(sideband);
 	return NULL;
 }
@@ -416,8 +401,10 @@ void sideband_free(struct sideband *sideband)
 			array_free(&lives->threads);
 		free(lives);
 	}
-	array_for_each (cpu, &sideband->cpus)
-		array_free(cpu);
+	array_for_each (cpu, &sideband->cpus) {
+		array_free(&cpu->runs);
+		array_free(&cpu->holds);
+	}
 	free_collected(sideband);
 	map_free(&sideband->lives);
 	array_free(&sideband->threads);

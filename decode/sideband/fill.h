@@ -24,6 +24,10 @@ void sideband_name_event(struct sideband *sideband, size_t event, const char *na
 MUST_CHECK struct error *sideband_add_sample(struct sideband *sideband, struct sample sample);
 MUST_CHECK struct error *sideband_add_target(struct sideband *sideband, struct target_task target);
 MUST_CHECK struct error *sideband_add_pause(struct sideband *sideband, struct time_span pause);
+
+/* A thread of the recorder: the gate of `cpu`, or with UNKNOWN_ID the one that drains. */
+MUST_CHECK struct error *sideband_add_gate(struct sideband *sideband, struct task_id task, int cpu);
+
 void sideband_add_lost(struct sideband *sideband, uint64_t records);
 
 /*

@@ -16,8 +16,9 @@ struct thread {
 	const struct thread *leader; /* the first thread of its process, maybe itself; or NULL */
 	const struct thread *parent; /* the thread that made it, or NULL */
 	uint64_t start, end;         /* 0 if it was there before, UNKNOWN_TIME if it outlived us */
-	bool is_target; /* the user asked for it; true of all when there is no target */
-	bool is_user;   /* it or an ancestor has mappings, as a kernel thread has not */
+	bool is_target;   /* the user asked for it; true of all when there is no target */
+	bool is_user;     /* it or an ancestor has mappings, as a kernel thread has not */
+	bool is_recorder; /* of the cstrace that paused the recording to drain */
 	struct thread_history *history; /* private; NULL if the sideband does not know the thread */
 };
 
@@ -54,12 +55,22 @@ struct memory_change {
 	const struct mapping_record *mapping; /* or NULL */
 };
 
+/* What a thread does between two runs, in a recording with gates. */
+enum wait {
+	WAIT_ASLEEP, /* or not known */
+	WAIT_FOR_CPU,
+	WAIT_FOR_RECORDER, /* without which it would not have left its CPU */
+};
+
 /* A stay of one thread on one CPU, from switch records. The idle task has none. */
 struct run {
 	uint64_t start, end; /* cut to the recording's start and end */
 	const struct thread *thread;
-	int cpu;        /* UNKNOWN_ID if the records name none, as with perf's --per-thread */
-	bool preempted; /* it left while runnable; only told if sideband_tells_preemption() */
+	int cpu;              /* UNKNOWN_ID if the records name none, as with perf's --per-thread */
+	bool preempted;       /* it left while runnable; only told if sideband_tells_preemption() */
+	bool follows_idle;
+	uint8_t wait;         /* enum wait: the one that follows */
+	uint64_t held_before; /* private: the time for which gates had held the thread */
 };
 
 /* One of the events that were opened. */

@@ -11,6 +11,7 @@ struct lane {
 	size_t open;   /* one more than the index of its unfinished run, or 0 */
 	uint64_t free; /* when it last switched, or 0 */
 	const struct task_record *sighting;
+	bool has_idled; /* a CPU, since its last run */
 };
 
 struct pairing {
@@ -48,7 +49,7 @@ static void end_run(struct pairing *pairing, const struct lane *lane, uint64_t t
 static struct error *begin_run(struct pairing *pairing, const struct thread *thread, int cpu,
 			       uint64_t time)
 {
-	struct run run = { time, MAX(time, pairing->whole.end), thread, cpu, false };
+	struct run run = { time, MAX(time, pairing->whole.end), thread, .cpu = cpu, .follows_idle = cpu_lane(pairing, cpu)->has_idled };
 
 	TRY_ALLOC(array_push(&pairing->sideband->runs, run));
 	struct lane lane = { .open = pairing->sideband->runs.count, .free = time };
@@ -69,6 +70,7 @@ static struct error *switch_in(struct pairing *pairing, const struct task_record
 {
 	end_run(pairing, cpu_lane(pairing, in->cpu), in->time);
 	cpu_lane(pairing, in->cpu)->free = in->time;
+	cpu_lane(pairing, in->cpu)->has_idled |= !in->thread;
 	if (!in->thread)
 		return NULL;
 	end_run(pairing, &pairing->threads[in->thread->index], in->time);
@@ -93,6 +95,7 @@ static struct error *switch_out(struct pairing *pairing, const struct task_recor
 		run->preempted = out->kind == TASK_PREEMPT;
 	end_run(pairing, own ?: cpu_lane(pairing, out->cpu), out->time);
 	cpu_lane(pairing, out->cpu)->free = out->time;
+	cpu_lane(pairing, out->cpu)->has_idled = !out->thread;
 	return NULL;
 }
 
@@ -149,7 +152,7 @@ static struct error *index_runs(struct sideband *sideband)
 		if (run->cpu == UNKNOWN_ID)
 			continue;
 		TRY_ALLOC(array_extend(&sideband->cpus, run->cpu + 1));
-		TRY_ALLOC(array_push(&sideband->cpus.items[run->cpu], run));
+		TRY_ALLOC(array_push(&sideband->cpus.items[run->cpu].runs, run));
 	}
 	return NULL;
 }

@@ -1,4 +1,4 @@
-/* Looks up threads, names, runs and pauses by time. */
+/* Looks up threads, names and runs by time. */
 #include "decode/sideband/sideband.h"
 
 #include "common/partition.h"
@@ -120,16 +120,21 @@ static size_t runs_begun(const struct run_list *runs, uint64_t time)
 	return PARTITION_POINT(i, runs->count, runs->items[i]->start <= time);
 }
 
+static const struct run_list *runs_on(const struct sideband *sideband, int cpu)
+{
+	return (size_t)cpu < sideband->cpus.count ? &sideband->cpus.items[cpu].runs : NULL;
+}
+
 const struct run *sideband_run_at(const struct sideband *sideband, int cpu, uint64_t time)
 {
-	const struct run_list *runs = NTH(sideband->cpus, (size_t)cpu);
+	const struct run_list *runs = runs_on(sideband, cpu);
 
 	return runs ? nth_run(runs, (runs_begun(runs, time) ?: 1) - 1) : NULL;
 }
 
 const struct run *sideband_run_after(const struct sideband *sideband, const struct run *run)
 {
-	const struct run_list *runs = NTH(sideband->cpus, (size_t)run->cpu);
+	const struct run_list *runs = runs_on(sideband, run->cpu);
 
 	return runs ? nth_run(runs, PARTITION_POINT(i, runs->count, runs->items[i] <= run)) : NULL;
 }
@@ -139,58 +144,12 @@ const struct run *thread_nth_run(const struct thread *thread, size_t n)
 	return nth_run(&history_of(thread)->runs, n);
 }
 
+size_t thread_runs_begun(const struct thread *thread, uint64_t time)
+{
+	return runs_begun(&history_of(thread)->runs, time);
+}
+
 const struct run *thread_run_at(const struct thread *thread, uint64_t time)
 {
-	return thread_nth_run(thread, runs_begun(&history_of(thread)->runs, time) - 1);
-}
-
-static const struct pause *pause_before(const struct sideband *sideband, uint64_t time)
-{
-	const struct pause *pauses = sideband->pauses.items;
-	size_t begun = PARTITION_POINT(i, sideband->pauses.count, pauses[i].span.start <= time);
-
-	return begun ? &pauses[begun - 1] : NULL;
-}
-
-const struct time_span *sideband_pause_before(const struct sideband *sideband, uint64_t time)
-{
-	const struct pause *pause = pause_before(sideband, time);
-
-	return pause ? &pause->span : NULL;
-}
-
-bool is_paused(const struct sideband *sideband, const struct thread *thread, uint64_t time)
-{
-	const struct pause *pause = pause_before(sideband, time);
-
-	return thread->is_target && pause && time < pause->span.end;
-}
-
-static uint64_t paused_before(const struct sideband *sideband, uint64_t time)
-{
-	const struct pause *pause = pause_before(sideband, time);
-
-	return pause ? pause->earlier + MIN(time, pause->span.end) - pause->span.start : 0;
-}
-
-uint64_t unpaused(const struct sideband *sideband, const struct thread *thread, uint64_t start,
-		  uint64_t end)
-{
-	if (end <= start)
-		return 0;
-	if (!sideband->pauses.count || !thread->is_target)
-		return end - start;
-	return end - start - (paused_before(sideband, end) - paused_before(sideband, start));
-}
-
-uint64_t time_on_cpu(const struct sideband *sideband, const struct thread *thread, uint64_t start,
-		     uint64_t end)
-{
-	const struct run_list *runs = &history_of(thread)->runs;
-	uint64_t total = 0;
-
-	for (size_t i = runs_begun(runs, end); i-- > 0 && runs->items[i]->end > start;)
-		total += unpaused(sideband, thread, MAX(runs->items[i]->start, start),
-				  MIN(runs->items[i]->end, end));
-	return total;
+	return thread_nth_run(thread, thread_runs_begun(thread, time) - 1);
 }

@@ -65,15 +65,21 @@ const struct run *sideband_run_at(const struct sideband *sideband, int cpu, uint
 /* The run that followed on the same CPU, or NULL. */
 const struct run *sideband_run_after(const struct sideband *sideband, const struct run *run);
 
+/* How many of the thread's runs started at or before `time`. */
+size_t thread_runs_begun(const struct thread *thread, uint64_t time);
+
 /* The thread's last run that started at or before `time`, or NULL. */
 const struct run *thread_run_at(const struct thread *thread, uint64_t time);
 
-/* Pauses, in which the recorder held the target still. */
+/* Pauses, in which the recorder held the traced CPUs with gates, or else the target with ptrace. */
+
+bool sideband_has_gates(const struct sideband *sideband);
+bool is_under_ptrace(const struct sideband *sideband, const struct thread *thread);
 
 /* The last that started by `time`, or NULL. */
 const struct time_span *sideband_pause_before(const struct sideband *sideband, uint64_t time);
 
-/* Whether the recorder was holding `thread`, or about to, at `time`. */
+/* Whether the recorder was stopping `thread` with ptrace, or about to, at `time`. */
 bool is_paused(const struct sideband *sideband, const struct thread *thread, uint64_t time);
 
 /* The part of the time from `start` to `end` for which `thread` was not held. */

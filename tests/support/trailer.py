@@ -74,6 +74,10 @@ def pause(start, end):
     return entry(PAUSE, struct.pack("<QQ", start, end))
 
 
+def gate(pid, tid, cpu=-1):
+    return entry(14, struct.pack("<iii", pid, tid, cpu))
+
+
 def chunk_span(start, end):
     return entry(CHUNK_SPAN, struct.pack("<QQ", start, end))
 

@@ -158,6 +158,16 @@ static struct error *take_clock_pair(struct perf *perf, struct reader *fields)
 	return NULL;
 }
 
+static struct error *take_gate(struct perf *perf, struct reader *fields)
+{
+	struct task_id task = { .pid = (int)read_u32(fields) };
+
+	task.tid = (int)read_u32(fields);
+	int cpu = valid_cpu(read_u32(fields));
+
+	return fields->overrun ? NULL : sideband_add_gate(perf->recording->sideband, task, cpu);
+}
+
 static struct error *take_entry(struct perf *perf, struct entry *entry)
 {
 	struct recording *recording = perf->recording;
@@ -186,6 +196,8 @@ static struct error *take_entry(struct perf *perf, struct entry *entry)
 		return take_loss(perf, fields);
 	case TRAILER_PAUSE:
 		return sideband_add_pause(recording->sideband, read_span(perf, fields));
+	case TRAILER_GATE:
+		return take_gate(perf, fields);
 	case TRAILER_TRACING_DATA:
 		TRY(storage_load(perf->storage, entry->file, entry->offset, entry->size, &text));
 		recording->tracing_data = entry->size ? (const uint8_t *)text : NULL;

@@ -260,7 +260,8 @@ static struct error *add_runs(struct gatherer *gatherer)
 			.cpu = run->cpu,
 		};
 
-		if (start < end && (all_cpus || cpu_list_has(&filter->cpus, run->cpu)))
+		if (start < end && (selected || !run->thread->is_recorder) &&
+		    (all_cpus || cpu_list_has(&filter->cpus, run->cpu)))
 			TRY(offer(gatherer, LIST_RUNS, &slice));
 	}
 	return NULL;
