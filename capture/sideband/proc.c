@@ -181,12 +181,16 @@ static struct error *send_mappings(const struct proc_scan *scan, int pid, int ti
 	return NULL;
 }
 
-struct error *proc_scan_process(const struct proc_scan *scan, int pid, bool at_exec)
+struct error *proc_scan_process(const struct proc_scan *whole, int pid, bool at_exec)
 {
 	AUTO_IDS struct id_list tids = { 0 };
+	struct proc_scan own = *whole, *scan = &own;
 	bool found = false;
 
 	TRY(proc_list_threads(pid, &tids));
+	/* Since the scan began, the process may have been made, or have replaced its program. */
+	if (own.time && !at_exec)
+		own.time = capture_now();
 	array_for_each (tid, &tids)
 		TRY(send_thread(scan, pid, *tid, at_exec && *tid == pid));
 	for (size_t i = 0; i < tids.count && !found; i++)

@@ -34,7 +34,7 @@ MUST_CHECK struct error *proc_list_family_threads(int pid, struct id_list *tids)
 
 struct proc_scan {
 	const struct capture_output *output;
-	uint64_t time;      /* of the records: 0 for what was there before the recording */
+	uint64_t time;      /* at which it began; 0 for what was there before the recording */
 	bool data_mappings; /* and not only the executable ones */
 	int skipped;        /* a process that proc_scan_all() leaves out, or 0 */
 };

@@ -12,7 +12,6 @@
 struct process {
 	ARRAY(struct space) spaces; /* by time; none if nothing is known of its code */
 	bool has_threads;
-	bool was_listed; /* its mappings were read from /proc, so it inherits none */
 };
 
 struct spaces {

@@ -66,8 +66,8 @@ enum wait {
 struct run {
 	uint64_t start, end; /* cut to the recording's start and end */
 	const struct thread *thread;
-	int cpu;              /* UNKNOWN_ID if the records name none, as with perf's --per-thread */
-	bool preempted;       /* it left while runnable; only told if sideband_tells_preemption() */
+	int cpu;        /* UNKNOWN_ID if the records name none, as with perf's --per-thread */
+	bool preempted; /* it left while runnable; only told if sideband_tells_preemption() */
 	bool follows_idle;
 	uint8_t wait;         /* enum wait: the one that follows */
 	uint64_t held_before; /* private: the time for which gates had held the thread */

@@ -49,7 +49,8 @@ static void end_run(struct pairing *pairing, const struct lane *lane, uint64_t t
 static struct error *begin_run(struct pairing *pairing, const struct thread *thread, int cpu,
 			       uint64_t time)
 {
-	struct run run = { time, MAX(time, pairing->whole.end), thread, .cpu = cpu, .follows_idle = cpu_lane(pairing, cpu)->has_idled };
+	struct run run = { time, MAX(time, pairing->whole.end), thread, .cpu = cpu,
+			   .follows_idle = cpu_lane(pairing, cpu)->has_idled };
 
 	TRY_ALLOC(array_push(&pairing->sideband->runs, run));
 	struct lane lane = { .open = pairing->sideband->runs.count, .free = time };

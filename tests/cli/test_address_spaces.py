@@ -1,11 +1,14 @@
 """Each range is decoded with the code that its thread had mapped when it ran."""
-from support import etm, frames
+import struct
+
+from support import etm, frames, trailer
 from support.code_cases import LATE, only_gap, ran, straight, visits
 from support.command import of_type
 from support.perf_data import PerfData
 from support.snapshot import Snapshot
 
 LIBRARY_BASE = 0x7f00000000
+LISTED = 2**32 - 1  # the CPU of a record that the recorder made from /proc
 
 
 def library(name, length):
@@ -121,3 +124,27 @@ def test_image_overrides_a_dump_and_stands_in_for_a_missing_one(cstrace, tmp_pat
     (folder / "cpu_0_0.bin").rename(tmp_path / "cpu_0_0.bin")
     assert "cpu_0_0.bin" in only_gap(cstrace, folder)["cause"]
     assert ran(cstrace.items(folder, "--image", "cpu_0_0.bin")) == [(None, 2)]
+
+
+def test_a_later_reading_of_proc_leaves_a_child_its_parents_code(cstrace, tmp_path):
+    shell, tool = straight("shell", 2), straight("tool", 3)
+    perf = PerfData(cpu_wide=True, exact_time=True)
+    perf.process(7, shell)
+    perf.fork(7, 8, time=1000)
+    perf.process(8, tool, time=3000)
+    perf.map(8, tool, time=6000, cpu=LISTED)
+    items = timed_run(cstrace, tmp_path, perf, (2000, 8, shell.start), (4000, 8, tool.start))
+    assert (ran(items), of_type(items, "gap")) == ([("shell", 2), ("tool", 3)], [])
+
+
+def test_a_file_that_proc_calls_deleted_is_still_the_same_file(cstrace, tmp_path):
+    program = straight("main", 2)
+    perf = PerfData(cpu_wide=True, exact_time=True)
+    perf.process(7, program, build_id=b"")
+    perf.trailer.append(trailer.code(program))
+    perf.map(7, program, f"{program.path} (deleted)", b"", time=3000, cpu=LISTED)
+    same_inode = (struct.pack("<Q", trailer.inode_of(path))
+                  for path in (f"{program.path} (deleted)", program.path))
+    perf.records[-1] = perf.records[-1].replace(*same_inode)
+    items = timed_run(cstrace, tmp_path, perf, (2000, 7, program.start), (4000, 7, program.start))
+    assert ran(items) == [("main", 2)] * 2

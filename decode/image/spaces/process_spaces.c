@@ -41,7 +41,8 @@ static struct error *inherit(struct code *code, const struct memory_change *chan
 {
 	const struct process *parent = process_of(code, change->thread->parent);
 
-	if (!parent->spaces.count || process_of(code, change->thread)->was_listed)
+	/* One that was made while /proc was first read has been listed already. */
+	if (!parent->spaces.count || process_of(code, change->thread)->spaces.count)
 		return NULL;
 
 	range_tree tree = array_last(&parent->spaces)->tree;
@@ -110,6 +111,19 @@ static enum effect effect_of(const struct code *code, range_tree tree,
 	return EFFECT_REPLACES;
 }
 
+/* /proc has a file's present name, so one that was deleted or renamed is known by its inode. */
+static void keep_identity(const struct code *code, range_tree tree,
+			  const struct mapping_record *listed, struct placement *placement)
+{
+	const struct mapping *old = tree_find(&code->catalog.forest, tree, listed->start);
+	struct image_entry *image = old ? image_entry(old->region->image) : NULL;
+	const struct stored_code *file = image ? image->stored : NULL;
+
+	if (file && listed->inode && file->inode == listed->inode && file->major == listed->major &&
+	    file->minor == listed->minor)
+		placement->image = image;
+}
+
 static struct error *add_mapping(struct code *code, const struct memory_change *change)
 {
 	struct process *process = process_of(code, change->thread);
@@ -120,6 +134,9 @@ static struct error *add_mapping(struct code *code, const struct memory_change *
 		TRY(begin_space(code, change, code->spaces.common));
 
 	range_tree tree = array_last(&process->spaces)->tree;
+
+	if (change->mapping->synthesised)
+		keep_identity(code, tree, change->mapping, &placement);
 	enum effect effect = effect_of(code, tree, &placement);
 
 	if (effect == EFFECT_NONE)
@@ -153,9 +170,6 @@ struct error *build_process_spaces(struct code *code)
 	const struct sideband *sideband = code->recording->sideband;
 
 	TRY_ALLOC(array_extend(&code->spaces.processes, sideband_counts(sideband).threads));
-	for_each_nth (record, sideband_nth_mapping, sideband)
-		if (record->thread && record->executable)
-			process_of(code, record->thread)->was_listed |= record->synthesised;
 	for_each_nth (change, sideband_nth_change, sideband) {
 		if (change->kind == MEMORY_FORK)
 			TRY(inherit(code, change));
