@@ -123,6 +123,8 @@ static struct error *open_input(void *context, const char *path)
 		.framing = options->framing,
 		.registers = options->registers.items,
 		.register_count = options->registers.count,
+		.images = options->images.items,
+		.image_count = options->images.count,
 	};
 	const struct code_options code = {
 		.symfs = options->symfs,
