@@ -85,6 +85,20 @@ def test_switch_records_name_the_thread_without_context_ids(cstrace, tmp_path, c
     assert flow.story(code, tid=8) == told("one", "two")
 
 
+def test_context_ids_may_stop_part_way(cstrace, tmp_path, code):
+    """As when Linux restarts the trace unit inside a container."""
+    perf, turns = timed_recording(code, 7, 8), 3000  # too many for one piece
+    trace = sync() + visit(code, "one", 7, 1000)
+    for turn in range(turns):
+        time = 2000 + 100 * turn
+        perf.run(8 - turn % 2, 0, time - 20, time + 20)
+        trace += sync() + visit(code, "two", ticks=time)
+    perf.chunk({0: trace + sync() + visit(code, "three", 8, 10**6)}, time=10**7)
+    flow = decode(cstrace, perf.write(tmp_path))
+    assert [item["tid"] for item in flow.ranges] == [7, *[8, 7] * (turns // 2), 8]
+    assert (flow.gaps, flow.account["engines"]["opencsd"]) == ([], 0)
+
+
 def test_a_per_thread_buffer_names_its_thread(cstrace, tmp_path, code):
     perf = PerfData(config=0)
     perf.process(7, code)

@@ -10,6 +10,9 @@
 /* How many runs are looked at to see whether one thread had a CPU to itself. */
 #define MAX_RUNS_OF_SOLE_THREAD 64
 
+/* From a synchronisation to its context, in bytes. */
+#define PREAMBLE_REACH 64
+
 struct error *view_find(struct code *code, struct view view, uint64_t address,
 			const struct mapping **mapping)
 {
@@ -292,6 +295,44 @@ void binder_begin(struct binder *binder, const struct decoding *decoding, const 
 		.context = { UNKNOWN_ID, UNKNOWN_ID, UNKNOWN_ID, false, false },
 	};
 	bind(binder, 0);
+}
+
+/* Whether the first context after a synchronisation is at `offset`, and names no thread. */
+static bool starts_untagged(const struct binder *binder, size_t offset)
+{
+	const uint8_t *bytes = binder->piece->bytes.items, *at = bytes + offset;
+	struct etm4_packet packet;
+
+	if (offset >= binder->piece->bytes.count)
+		return false;
+	for (const uint8_t *sync = at - MIN(offset, PREAMBLE_REACH);
+	     (sync = etm4_find_sync(sync, at)); sync++) {
+		struct etm4_parser parser = { sync, bytes + binder->piece->bytes.count,
+					      .format = source_format(binder->source) };
+		enum etm4_kind kind;
+
+		do
+			kind = etm4_parse(&parser, &packet);
+		while (!packet.has_context && parser.next <= at && kind != ETM4_IS_INVALID &&
+		       kind != ETM4_IS_END);
+		if (packet.has_context && packet.start == at)
+			return source_thread_id(binder->source, &packet) == UNKNOWN_ID;
+	}
+	return false;
+}
+
+/*
+ * A synchronisation repeats the thread's tag, so one without it shows that tags are off. Linux
+ * leaves them off if it starts the trace unit while a container runs there.
+ */
+struct context binder_next_context(const struct binder *binder, size_t offset,
+				   const struct context *news)
+{
+	int64_t tag = binder->source->thread_tag == THREAD_TAG_VMID ? news->vmid : news->context_id;
+
+	if (binder->thread_id != UNKNOWN_ID && tag == UNKNOWN_ID && starts_untagged(binder, offset))
+		return *news;
+	return context_updated(&binder->context, news);
 }
 
 void binder_context(struct binder *binder, size_t offset, const struct context *context)

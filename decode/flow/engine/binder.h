@@ -89,7 +89,11 @@ static inline struct context context_updated(const struct context *old, const st
 	return context;
 }
 
-/* `offset` is that of the packet in the piece. */
+/* In these, `offset` is that of the packet in the piece. */
+
+/* The whole context after a packet that has `news`. */
+struct context binder_next_context(const struct binder *binder, size_t offset,
+				   const struct context *news);
 void binder_context(struct binder *binder, size_t offset, const struct context *context);
 void binder_trace_on(struct binder *binder, size_t offset);
 void binder_timestamp(struct binder *binder, size_t offset, uint64_t ticks, uint64_t time);

@@ -180,7 +180,7 @@ void builder_trace_on(struct builder *builder, size_t offset)
 void builder_context(struct builder *builder, size_t offset, const struct context *context)
 {
 	struct binder *binder = &builder->binder;
-	struct context merged = context_updated(&binder->context, context);
+	struct context merged = binder_next_context(binder, offset, context);
 
 	/* Each synchronisation repeats the context. */
 	if (context_equal(&merged, &builder->reported))

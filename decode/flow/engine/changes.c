@@ -214,7 +214,7 @@ static struct error *on_context(struct scan *scan, struct scanner *scanner,
 {
 	struct binder *binder = &scanner->binder;
 	struct context news = context_of_packet(packet);
-	struct context context = context_updated(&binder->context, &news);
+	struct context context = binder_next_context(binder, offset, &news);
 
 	binder_context(binder, offset, &context);
 	if (context.exception_level)

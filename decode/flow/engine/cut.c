@@ -34,7 +34,7 @@ static enum start judge_start(const struct source *source, const uint8_t *sync, 
 {
 	struct etm4_parser parser = { sync, MIN(end, sync + PREAMBLE_SIZE),
 				      .format = source_format(source) };
-	bool has_info = false, has_address = false, has_context = false, has_thread = false;
+	bool has_info = false, has_address = false, has_context = false;
 	struct etm4_packet packet;
 
 	while (!has_address || !has_context) {
@@ -50,9 +50,8 @@ static enum start judge_start(const struct source *source, const uint8_t *sync, 
 			return START_UNSURE;
 		has_address |= kind == ETM4_IS_ADDRESS;
 		has_context |= packet.has_context;
-		has_thread |= source_thread_id(source, &packet) != UNKNOWN_ID;
 	}
-	return has_thread || source->thread_tag == THREAD_TAG_NONE ? START_CLEAN : START_UNSURE;
+	return START_CLEAN;
 }
 
 /* The offset of the first clean cut from `from` up to `limit`, or 0. */
