@@ -22,6 +22,7 @@ struct life {
 	struct task task;
 	bool has_run_user_code, has_lost_trace;
 	size_t execs;         /* of the thread's, that it is known to have done */
+	size_t program;       /* the same for the program that its stack is named after */
 	uint64_t gaps_before; /* the count of all threads' at its last exception */
 	ARRAY(struct fork_point) fork_points;
 };
@@ -40,6 +41,12 @@ static const char *program_name(const struct thread *thread, size_t execs_done)
 	    thread_exec_time(thread, execs_done))
 		name = thread_name_at(thread, thread_exec_time(thread, execs_done) - 1);
 	return name ? name : thread->name ? thread->name : "[no name]";
+}
+
+static struct error *start_program(struct task *task, size_t execs_done, enum passage passage)
+{
+	life_of(task)->program = execs_done;
+	return stack_restart(&task->stack, program_name(task->thread, execs_done), passage);
 }
 
 struct task *threads_find(const struct threads *threads, size_t index)
@@ -78,8 +85,7 @@ struct error *threads_task(struct threads *threads, const struct thread *thread,
 		task->events.next = own->events.items;
 		task->events.end = own->events.items + own->events.count;
 	}
-	return stack_restart(&task->stack, program_name(thread, thread_execs_by(thread, time)),
-			     PASSAGE_UNSEEN);
+	return start_program(task, thread_execs_by(thread, time), PASSAGE_UNSEEN);
 }
 
 static void forget_fork_points(struct life *life)
@@ -149,7 +155,7 @@ static struct error *follow_birth(struct threads *threads, struct task *task,
 	if (thread->pid == thread->tid ? !point
 				       : syscall != SYSCALL_CLONE && syscall != SYSCALL_CLONE3)
 		return NULL;
-	TRY(stack_restart(stack, program_name(thread, 0), PASSAGE_UNSEEN));
+	TRY(start_program(task, 0, PASSAGE_UNSEEN));
 	if (thread->pid == thread->tid)
 		TRY(stack_adopt(stack, point->frames.items, point->frames.count));
 	stack->leaving = LEAVING_ONWARD;
@@ -182,7 +188,23 @@ static struct error *follow_exec(struct threads *threads, struct task *task)
 					  thread_exec_time(thread, life->execs - 1)));
 		task->events.in_step = true;
 	}
-	TRY(stack_restart(&task->stack, program_name(thread, life->execs), PASSAGE_UNWIND));
+	TRY(start_program(task, life->execs, PASSAGE_UNWIND));
+	task->stack.leaving = LEAVING_UNSEEN;
+	return NULL;
+}
+
+/* An exec that the trace does not show, as it fell in a gap or a filter left it out. */
+static struct error *catch_up_with_execs(const struct threads *threads, struct task *task)
+{
+	const struct match_rules *rules = &threads->visits->rules;
+
+	if (!rules->timed || task->time == UNKNOWN_TIME)
+		return NULL;
+	size_t done = thread_execs_by(task->thread, task->time - MIN(task->time, rules->error));
+
+	if (done <= life_of(task)->program)
+		return NULL;
+	TRY(start_program(task, done, PASSAGE_UNSEEN));
 	task->stack.leaving = LEAVING_UNSEEN;
 	return NULL;
 }
@@ -202,16 +224,21 @@ static struct error *go_on_in_user_code(struct threads *threads, struct task *ta
 	else if (!life->has_run_user_code && !life->has_lost_trace && task->thread->start)
 		TRY(follow_birth(threads, task, spot));
 	life->has_run_user_code = true;
-	return NULL;
+	return catch_up_with_execs(threads, task);
 }
 
 struct error *threads_arrive(struct threads *threads, struct task *task, const struct spot *spot)
 {
-	if (function_is_kernel(spot->function))
+	if (function_is_kernel(spot->function)) {
 		TRY(visits_catch_up(threads->visits, task, true));
-	else if (unlikely(task->visit.kind != VISIT_NONE || task->stack.leaving == LEAVING_UNSEEN ||
-			  stack_is_interrupted(&task->stack) || !life_of(task)->has_run_user_code))
+		if (task->stack.leaving == LEAVING_UNSEEN)
+			TRY(catch_up_with_execs(threads, task));
+	} else if (unlikely(task->visit.kind != VISIT_NONE ||
+			    task->stack.leaving == LEAVING_UNSEEN ||
+			    stack_is_interrupted(&task->stack) ||
+			    !life_of(task)->has_run_user_code)) {
 		TRY(go_on_in_user_code(threads, task, spot));
+	}
 	TRY(follow_arrive(&task->stack, spot));
 	return task_show_frames(task);
 }

@@ -243,6 +243,14 @@ def test_exec_starts_a_new_stack_under_the_new_name(stacks, tmp_path):
         "prog;begin": 1, "prog;begin;launch": 2, "next;begin": 1, "next;begin;launch": 1}
 
 
+def test_the_name_follows_an_exec_that_fell_in_a_gap(stacks):
+    story = Story(assemble("_start: nop\nmain: nop\n.a: nop\n.b: nop\n.c: nop"))
+    thread = story.start("main", name="sh").run("a").exception().lose_trace()
+    thread.rename("env", is_exec=True).rename("xz", is_exec=True).story.wait(10)
+    thread.run("c").exception()
+    assert stacks(story, below="") == {"sh;[unknown];main": 1, "xz;[unknown];main": 2}
+
+
 NESTED = """
     _start: bl      outer
     .a:     nop
