@@ -19,19 +19,25 @@ static inline uint64_t load_half(const uint8_t *bytes)
 	return le64toh(half);
 }
 
-static inline void store_half(uint8_t *bytes, uint64_t half)
+/* A frame's pairs of bytes, in one vector register of x86-64 or arm64. */
+typedef uint16_t frame_vector __attribute__((vector_size(FRAME_SIZE)));
+
+/* The frame with bit 0 of each even byte put back from the last byte. */
+static inline frame_vector restored(const uint8_t *frame)
 {
-	half = htole64(half);
-	memcpy(bytes, &half, sizeof half);
+	const frame_vector bits = { 1, 2, 4, 8, 16, 32, 64, 128 };
+	frame_vector pairs;
+
+	memcpy(&pairs, frame, sizeof pairs);
+	return pairs | ((frame_vector)((bits & frame[FRAME_DATA_SIZE]) == bits) & htole16(1));
 }
 
-/* Moves four bits to bit 0 of four even bytes: the multiplier shifts each by 15 more. */
-static inline uint64_t spread(unsigned bits)
+static inline bool is_plain(const uint8_t *frame)
 {
-	return (bits & 0xf) * 0x0000200040008001ULL & EVEN_LOW_BITS;
+	return !((load_half(frame) | load_half(frame + 8)) & EVEN_LOW_BITS);
 }
 
-/* The reverse. */
+/* Bit 0 of four even bytes: the multiplier shifts each by 15 less. */
 static inline unsigned gather(uint64_t half)
 {
 	return (half & EVEN_LOW_BITS) * 0x0001000200040008ULL >> 48 & 0xf;
@@ -57,20 +63,22 @@ static inline void put(struct frame_splitter *splitter, int id, const uint8_t *b
 	splitter->next[id] = next + count;
 }
 
-/* `ids` has a bit for each even byte that is an ID. Returns the ID then in force. */
+/* `data` is the frame restored. Returns the ID then in force. */
 static inline int split_mixed(struct frame_splitter *splitter, int id, const uint8_t *frame,
-			      uint8_t data[2 * FRAME_SIZE], unsigned ids)
+			      const uint8_t *data)
 {
-	unsigned from = 0;
+	unsigned ids = gather(load_half(frame)) | gather(load_half(frame + 8)) << 4, from = 0;
 
 	for (; ids; ids &= ids - 1) {
 		unsigned pair = __builtin_ctz(ids), at = 2 * pair;
 		/* The ID's own bit in the last byte says that the next byte is still the old ID's.
 		 */
 		unsigned late = (frame[FRAME_DATA_SIZE] & 0x7f) >> pair & 1;
+		uint8_t *next = splitter->next[id];
 
-		data[at] = frame[at + 1];
 		put(splitter, id, data + from, at + late - from);
+		if (likely(next))
+			next[at - from] = frame[at + 1];
 		from = at + 1 + late;
 		id = frame[at] >> 1;
 	}
@@ -78,29 +86,42 @@ static inline int split_mixed(struct frame_splitter *splitter, int id, const uin
 	return id;
 }
 
+/* Takes the frames that name no ID, and returns the first that does. */
+static inline const uint8_t *split_plain(struct frame_splitter *splitter, int id,
+					 const uint8_t *frame, const uint8_t *end)
+{
+	uint8_t *next = splitter->next[id];
+	const uint8_t *first = frame;
+
+	if (!next) {
+		while (frame < end && is_plain(frame))
+			frame += FRAME_SIZE;
+		splitter->dropped[id] += (frame - first) / FRAME_SIZE * FRAME_DATA_SIZE;
+		return frame;
+	}
+	for (; frame < end && is_plain(frame); frame += FRAME_SIZE, next += FRAME_DATA_SIZE) {
+		const frame_vector data = restored(frame);
+
+		memcpy(next, &data, sizeof data);
+	}
+	splitter->next[id] = next;
+	return frame;
+}
+
 /* Returns the bytes consumed. */
 static size_t split_to_barrier(struct frame_splitter *splitter, const uint8_t *frames, size_t size)
 {
 	const uint8_t *frame = frames, *end = frames + size;
-	uint8_t data[2 * FRAME_SIZE] = { 0 };
+	frame_vector data[2] = { 0 };
 	int id = splitter->id;
 
 	for (; frame < end; frame += FRAME_SIZE) {
-		uint64_t low = load_half(frame), high = load_half(frame + 8);
-		unsigned flags = frame[FRAME_DATA_SIZE];
-		uint8_t *next = splitter->next[id];
-		bool plain = !((low | high) & EVEN_LOW_BITS) && next;
-		uint8_t *to = plain ? next : data;
-
-		store_half(to, low | spread(flags));
-		store_half(to + 8, high | spread(flags >> 4));
-		if (plain)
-			splitter->next[id] = next + FRAME_DATA_SIZE;
-		else if (unlikely(is_barrier(frame)))
+		if (is_plain(frame) && (frame = split_plain(splitter, id, frame, end)) == end)
 			break;
-		else
-			id = split_mixed(splitter, id, frame, data,
-					 gather(low) | gather(high) << 4);
+		if (unlikely(is_barrier(frame)))
+			break;
+		data[0] = restored(frame);
+		id = split_mixed(splitter, id, frame, (const uint8_t *)data);
 	}
 	splitter->id = id;
 	return frame - frames;
