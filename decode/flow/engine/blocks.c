@@ -6,18 +6,25 @@
 #include "common/units.h"
 #include "decode/isa/branches.h"
 
-/* A kernel with all its modules has about 2 million. Only pages in use take memory. */
-#define MAX_BLOCKS (16U << 20)
+/* Code that runs lies close together, so a table for each span misses the cache less than a map. */
+#define SPAN_INSTRUCTIONS 64
 #define BYTES_PER_BLOCK (sizeof(struct block) + 2 * sizeof(struct link) + 1)
+
+struct error *blocks_reserve(size_t size, void **memory)
+{
+	*memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+		       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (*memory == MAP_FAILED)
+		return error_hint(error_errno("cannot reserve address space for the code's blocks"),
+				  "try: ulimit -v unlimited");
+	return NULL;
+}
 
 struct error *blocks_init(struct blocks *blocks)
 {
-	void *memory = mmap(NULL, MAX_BLOCKS * BYTES_PER_BLOCK, PROT_READ | PROT_WRITE,
-			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	void *memory;
 
-	if (memory == MAP_FAILED)
-		return error_hint(error_errno("cannot reserve address space for the code's blocks"),
-				  "try: ulimit -v unlimited");
+	TRY(blocks_reserve(MAX_BLOCKS * BYTES_PER_BLOCK, &memory));
 	*blocks = (struct blocks){
 		.links = memory,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
@@ -34,6 +41,7 @@ void blocks_free(struct blocks *blocks)
 		munmap(blocks->links, MAX_BLOCKS * BYTES_PER_BLOCK);
 	map_free(&blocks->walked[false]);
 	map_free(&blocks->walked[true]);
+	array_free(&blocks->starts);
 	map_free(&blocks->given);
 }
 
@@ -43,7 +51,7 @@ size_t blocks_count(const struct blocks *blocks)
 }
 
 static struct error *append(struct blocks *blocks, const struct block *block, uint8_t flags,
-			    struct map_entry *entry)
+			    uint32_t *added)
 {
 	size_t index = blocks->count;
 
@@ -54,14 +62,14 @@ static struct error *append(struct blocks *blocks, const struct block *block, ui
 	blocks->blocks[index] = *block;
 	blocks->flags[index] = flags;
 	blocks->links[2 * index].insns = blocks->links[2 * index + 1].insns = block->insns;
-	entry->value = index;
+	*added = index;
 	__atomic_store_n(&blocks->count, index + 1, __ATOMIC_RELEASE);
 	return NULL;
 }
 
 /* An unfinished block keeps its good instructions: an exception may well come among them. */
 static struct error *walk(struct blocks *blocks, const struct region *region, uint32_t offset,
-			  bool waits_have_atoms, struct map_entry *entry)
+			  bool waits_have_atoms, uint32_t *added)
 {
 	struct block block = {
 		.region = region->index, .offset = offset, .isa = ISA_A64, .last_size = A64_SIZE
@@ -78,22 +86,37 @@ static struct error *walk(struct blocks *blocks, const struct region *region, ui
 			continue;
 		block.ending = last.ending;
 		block.conditional = last.conditional;
-		return append(blocks, &block, 0, entry);
+		return append(blocks, &block, 0, added);
 	}
-	return append(blocks, &block, BLOCK_UNFINISHED, entry);
+	return append(blocks, &block, BLOCK_UNFINISHED, added);
+}
+
+static struct error *find_or_walk(struct blocks *blocks, const struct region *region,
+				  uint32_t offset, bool waits_have_atoms, uint32_t *index)
+{
+	const uint32_t instruction = offset / A64_SIZE % SPAN_INSTRUCTIONS;
+	struct map_entry *span = map_add(&blocks->walked[waits_have_atoms],
+					 map_key(region->index, offset - instruction * A64_SIZE));
+
+	TRY_ALLOC(span);
+	if (!span->value) {
+		TRY_ALLOC(array_extend(&blocks->starts, blocks->starts.count + SPAN_INSTRUCTIONS));
+		span->value = blocks->starts.count - SPAN_INSTRUCTIONS + 1;
+	}
+	uint32_t *start = &blocks->starts.items[span->value - 1 + instruction];
+
+	if (!*start)
+		TRY(walk(blocks, region, offset, waits_have_atoms, start));
+	*index = *start;
+	return NULL;
 }
 
 struct error *blocks_walk(struct blocks *blocks, const struct region *region, uint32_t offset,
 			  bool waits_have_atoms, uint32_t *index)
 {
 	pthread_mutex_lock(&blocks->lock);
-	struct map_entry *entry =
-		map_add(&blocks->walked[waits_have_atoms], map_key(region->index, offset));
-	struct error *error = entry ? NULL : error_no_memory();
+	struct error *error = find_or_walk(blocks, region, offset, waits_have_atoms, index);
 
-	if (entry && !entry->value)
-		error = walk(blocks, region, offset, waits_have_atoms, entry);
-	*index = entry ? entry->value : 0;
 	pthread_mutex_unlock(&blocks->lock);
 	return error;
 }
@@ -126,9 +149,10 @@ static struct error *intern(struct blocks *blocks, const struct region *region,
 		struct map_entry *entry = map_add(&blocks->given, key);
 
 		TRY_ALLOC(entry);
-		if (!entry->value)
-			TRY(append(blocks, block, inspect(region, block), entry));
 		*index = entry->value;
+		if (!*index)
+			TRY(append(blocks, block, inspect(region, block), index));
+		entry->value = *index;
 		if (memcmp(&blocks->blocks[*index], block, sizeof *block) == 0)
 			return NULL;
 	}

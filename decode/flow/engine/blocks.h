@@ -13,6 +13,9 @@
 /* The first indexes are no blocks: the fast path uses them for its states. */
 #define RESERVED_BLOCKS 8
 
+/* A kernel with all its modules has about 2 million. */
+#define MAX_BLOCKS (16U << 20)
+
 /* What follows one exit of a block. */
 struct link {
 	uint32_t next;  /* the next block's index times two; 0 until learnt. Use atomics. */
@@ -33,9 +36,15 @@ struct blocks {
 	uint8_t *flags;
 	pthread_mutex_t lock;
 	uint32_t count;
-	struct map walked[2]; /* by whether waits have atoms */
+	/* By whether waits have atoms: from a span of code to its place in `starts`, plus one. */
+	struct map walked[2];
+	ARRAY(uint32_t)
+	starts; /* for each instruction of a span, the block that starts there or 0 */
 	struct map given;
 };
+
+/* Zeros for tables of MAX_BLOCKS, to be given to munmap(). Only pages in use take memory. */
+MUST_CHECK struct error *blocks_reserve(size_t size, void **memory);
 
 MUST_CHECK struct error *blocks_init(struct blocks *blocks);
 void blocks_free(struct blocks *blocks);

@@ -29,6 +29,7 @@ struct fast {
 	struct decoding *decoding;
 	struct target_cache caches[TARGET_CACHES], *cache;
 	uint64_t uses;
+	struct hop *hops;
 
 	/* Of the piece in hand. */
 	struct piece *piece;
@@ -44,15 +45,21 @@ struct fast {
 
 struct fast *fast_new(struct decoding *decoding)
 {
-	struct fast *fast = calloc(1, sizeof *fast);
+	const size_t hops_size = sizeof(struct hop) << HOP_BITS;
+	AUTO_FREE struct fast *fast = calloc(1, sizeof *fast);
 
-	if (fast)
-		fast->decoding = decoding;
-	return fast;
+	/* Aligned, so that none lies in two cache lines. */
+	if (!fast || !(fast->hops = aligned_alloc(sizeof(struct hop), hops_size)))
+		return NULL;
+	memset(fast->hops, 0, hops_size);
+	fast->decoding = decoding;
+	return TAKE(fast);
 }
 
 void fast_free(struct fast *fast)
 {
+	if (fast)
+		free(fast->hops);
 	free(fast);
 }
 
@@ -85,9 +92,9 @@ static uint64_t current_address(const struct fast *fast)
 		       : current_mapping(fast)->start + current_block(fast)->offset;
 }
 
-static bool go_to(struct fast *fast, uint64_t address)
+/* `target` is where to look first, and where to leave the answer. */
+static bool go_by(struct fast *fast, uint64_t address, struct target *target)
 {
-	struct target *target = &fast->cache->targets[target_slot(address)];
 	struct decoding *decoding = fast->decoding;
 	const struct mapping *mapping;
 	uint32_t index;
@@ -110,6 +117,11 @@ static bool go_to(struct fast *fast, uint64_t address)
 	}
 	fast->loop.at = target->range;
 	return true;
+}
+
+static bool go_to(struct fast *fast, uint64_t address)
+{
+	return go_by(fast, address, &fast->cache->targets[target_slot(address)]);
 }
 
 static void choose_cache(struct fast *fast)
@@ -220,7 +232,10 @@ static bool leave_block(struct fast *fast, bool taken)
 
 		target += (int64_t)a64_classify(branch).displacement - A64_SIZE;
 	}
-	if (!go_to(fast, target))
+	/* What is about to be linked would only push something useful out of the cache. */
+	if (!(mapping_has_code(mapping, target)
+		      ? go_by(fast, target, &(struct target){ .address = NO_TARGET })
+		      : go_to(fast, target)))
 		return false;
 	/* Only a link within the region is true in every process that maps it. */
 	if (fast->loop.at.exit >= PLACE_FIRST_BLOCK && fast->loop.at.mapping == mapping->index)
@@ -488,6 +503,7 @@ struct error *fast_decode(struct fast *fast, struct piece *piece)
 		.atoms = NO_ATOMS,
 		.out = piece->ranges.items,
 		.links = decoding->blocks.links,
+		.hops = fast->hops,
 	};
 	fast->returns = (struct return_stack){ .enabled = source_has_return_stack(source) };
 	fast->heeds_timestamps = !fast->loop.parser.format.marks_timestamps;

@@ -33,6 +33,17 @@ static inline size_t target_slot(uint64_t address)
 	return (address >> 2 ^ address >> (TARGET_BITS + 2)) & ((1 << TARGET_BITS) - 1);
 }
 
+/* What one packet of atoms did from one place. These too are a direct-mapped cache. */
+#define HOP_BITS 13
+#define MOST_HOP_ATOMS 5 /* only the packets for long runs of taken branches have more */
+
+struct hop {
+	uint32_t key; /* 0 when empty */
+	uint32_t place;
+	uint16_t insns, count;
+	uint32_t exits[MOST_HOP_ATOMS];
+};
+
 #define NO_ATOMS 1 /* only the leading 1 is left */
 
 struct loop {
@@ -43,6 +54,7 @@ struct loop {
 	uint64_t insns;
 	const struct link *links;
 	const struct target *targets;
+	struct hop *hops; /* true for as long as the links are */
 };
 
 enum loop_stop {
