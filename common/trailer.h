@@ -66,6 +66,8 @@ enum trailer_tag {
 	TRAILER_GATE = 14,
 	/* u64 start, u64 end: the trace was on. Given any, other time is skipped on purpose. */
 	TRAILER_WINDOW = 15,
+	/* u64 ticks, u64 earliest, u64 latest: the timestamps had that value between these times */
+	TRAILER_CLOCK_SAMPLE = 20,
 };
 
 enum trailer_cpu_flags {
@@ -83,4 +85,6 @@ enum trailer_loss_cause {
 	TRAILER_LOSS_SINK_BUSY = 2, /* another user held the sink */
 	TRAILER_LOSS_HOTPLUG = 3,   /* the CPU came online, and was not traced yet */
 	TRAILER_LOSS_WRITE = 4,     /* the trace could not be stored */
+	TRAILER_LOSS_OVERLAP =
+		5, /* threads' own events shared a sink, which loses an unknown part */
 };

@@ -41,6 +41,7 @@ static struct error *write_loss(void *taker, const struct trace_loss *loss)
 static struct error *take_record(void *taker, const struct record *record)
 {
 	struct recorder *recorder = taker;
+	struct trace_loss overlap;
 
 	TRY(needed_files_see(&recorder->needed, record));
 
@@ -49,6 +50,8 @@ static struct error *take_record(void *taker, const struct record *record)
 	if (of_target)
 		TRY(filters_see(&recorder->session.filters, record, &recorder->warnings));
 	TRY(tally_record(&recorder->tally, &recorder->session.plan, record, of_target));
+	if (tally_take_overlap(&recorder->tally, record->time, false, &overlap))
+		TRY(recorder->store.loss(recorder->store.taker, &overlap));
 	if (recorder->session.gates)
 		TRY(breach_see(&recorder->breach, &recorder->session.plan, record,
 			       recorder->session.plan.request.scope == SCOPE_CPUS
@@ -194,14 +197,11 @@ static struct error *advise_on_losses(struct recorder *recorder)
 
 static struct error *add_last_warnings(struct recorder *recorder)
 {
-	const struct plan *plan = &recorder->session.plan;
-
 	array_for_each (filter, &recorder->session.filters)
 		if (!filter->placed)
 			TRY(notes_add(&recorder->warnings, "--filter %s: its code was never loaded",
 				      filter->text));
-	if (recorder->tally.overlapped && plan->attachment == ATTACH_THREADS &&
-	    plan_shares_a_sink(plan))
+	if (recorder->tally.losses[TRAILER_LOSS_OVERLAP].count)
 		TRY(notes_add(&recorder->warnings,
 			      "threads ran at the same time on CPUs that share a sink, where the "
 			      "kernel loses and repeats an unprivileged user's trace without a "
@@ -220,6 +220,10 @@ static struct error *write_ending(struct recorder *recorder, struct written writ
 		TRY(entry_add_loss(writer_spool(recorder->writer), &rest));
 	} else {
 		TRY(store_kernel(recorder));
+	}
+	if (tally_take_overlap(&recorder->tally, recorder->session.stopped, true, &rest)) {
+		tally_loss(&recorder->tally, &rest);
+		TRY(entry_add_loss(writer_spool(recorder->writer), &rest));
 	}
 	TRY(entry_add_clock_pair(writer_spool(recorder->writer)));
 	TRY(add_last_warnings(recorder));

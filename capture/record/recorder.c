@@ -159,7 +159,6 @@ struct error *recorder_start(struct recorder *recorder)
 	TRY(needed_files_add_running(&recorder->needed));
 	recorder->windows.sampling = recorder->settings.sampling;
 	TRY(windows_open(&recorder->windows, &recorder->session));
-	TRY(mark_clocks(recorder));
 	return tell_warnings(recorder);
 }
 
@@ -174,8 +173,7 @@ struct error *recorder_run(struct recorder *recorder)
 		tracer_resume(tracer);
 	else
 		TRY(tracer_release(tracer));
-	TRY(watch(recorder));
-	return mark_clocks(recorder);
+	return watch(recorder);
 }
 
 /* A launcher or a daemon's first process ends at once, and leaves the work to its children. */

@@ -75,12 +75,6 @@ MUST_CHECK struct error *output_close(struct recorder *recorder);
 /* Passes new warnings on to the user. */
 MUST_CHECK struct error *tell_warnings(struct recorder *recorder);
 
-/*
- * Where the trace does not name threads, only time tells them apart, and a short recording has too
- * few context switches to fit its clock by. This adds some, and is for both ends of a recording.
- */
-MUST_CHECK struct error *mark_clocks(struct recorder *recorder);
-
 /* Starts the gates, or failing that takes the target with ptrace. */
 MUST_CHECK struct error *pauses_open(struct recorder *recorder);
 

@@ -24,8 +24,10 @@ static struct error *count_switch(struct tally *tally, const struct plan *plan,
 
 	TRY_ALLOC(arrival);
 	arrival->value = record->time;
-	tally->on_traced_cpus += traced;
-	tally->overlapped |= tally->on_traced_cpus > 1;
+	if (traced && !tally->on_traced_cpus++ && !tally->overlaps)
+		tally->busy_since = record->time;
+	tally->overlaps |= tally->on_traced_cpus > 1 && plan->attachment == ATTACH_THREADS &&
+			   plan_shares_a_sink(plan);
 	return NULL;
 }
 
@@ -40,6 +42,15 @@ struct error *tally_record(struct tally *tally, const struct plan *plan,
 	if (record_is_switch(record) || type == PERF_RECORD_EXIT)
 		return count_switch(tally, plan, record, of_target);
 	return NULL;
+}
+
+bool tally_take_overlap(struct tally *tally, uint64_t time, bool is_over, struct trace_loss *loss)
+{
+	if (!tally->overlaps || (tally->on_traced_cpus && !is_over))
+		return false;
+	*loss = (struct trace_loss){ tally->busy_since, time, UNKNOWN_ID, TRAILER_LOSS_OVERLAP };
+	tally->overlaps = false;
+	return true;
 }
 
 void tally_chunk(struct tally *tally, const struct trace_chunk *chunk)
@@ -90,7 +101,7 @@ static void describe_losses(FILE *out, const struct tally *tally, const struct p
 	if (tally->lost_records)
 		fprintf(next_loss(out, &any), "%s sideband record%s",
 			format_count(tally->lost_records).text, plural(tally->lost_records));
-	if (tally->overlapped && plan->attachment == ATTACH_THREADS && plan_shares_a_sink(plan))
+	if (tally->losses[TRAILER_LOSS_OVERLAP].count)
 		fputs("an unknown amount while threads overlapped", next_loss(out, &any));
 	if (!any)
 		fputs("; nothing lost", out);

@@ -1,6 +1,5 @@
 /* The recorder's loop: draining the sinks in time, and all else that must be looked at often. */
 #include "capture/record/state.h"
-#include "capture/sideband/visit.h"
 #include "capture/writer/entries.h"
 
 /* The sideband's rings must be read in time too. */
@@ -9,7 +8,6 @@
 #define LOOK_PERIOD (10 * NS_PER_MS)
 #define FLUSH_PERIOD (100 * NS_PER_MS)
 #define CLOCK_PERIOD NS_PER_SECOND
-#define LONGEST_MARKING (500 * NS_PER_MS)
 
 struct timers {
 	uint64_t look, flush, clock;
@@ -72,28 +70,6 @@ static struct error *drain_if_full(struct recorder *recorder)
 			   : !backend_is_full(session->backend))
 		return NULL;
 	return recorder->settings.trace.pauses ? drain_paused(recorder) : drain_running(recorder);
-}
-
-struct error *mark_clocks(struct recorder *recorder)
-{
-	const struct plan *plan = &recorder->session.plan;
-	uint64_t deadline = capture_now() + LONGEST_MARKING;
-	struct visit visit = { 0 };
-	struct error *error = NULL;
-
-	/* Elsewhere the marks are not needed, or would not be traced, or could overwrite a crash.
-	 */
-	if (plan->context_ids || plan->request.features.no_timestamps ||
-	    plan->attachment != ATTACH_CPUS || recorder->session.filters.count ||
-	    plan->request.snapshot)
-		return NULL;
-	visit_begin_napping(&visit, plan->cpus.items->cpu->number);
-	while (!error && !visit_is_over(&visit) && capture_now() < deadline) {
-		usleep(MAX(sleep_time(recorder) / NS_PER_US, 100));
-		error = drain_if_full(recorder);
-	}
-	visit_end(&visit);
-	return error;
 }
 
 static struct error *do_chores(struct recorder *recorder, struct timers *timers, bool *target_ended)

@@ -5,6 +5,7 @@
 
 #define LOOK_PERIOD (10 * NS_PER_MS)
 #define SWEEP_PERIOD (250 * NS_PER_MS)
+#define MEASURING_PERIOD (10 * NS_PER_SECOND)
 
 struct error *session_plan(struct session *session, const struct topology *topology,
 			   const struct trace_request *request)
@@ -184,12 +185,41 @@ static struct error *turn_on_held(struct session *session)
 	return error;
 }
 
+static struct error *send_clock_sample(struct session *session)
+{
+	const struct clock_sample *sample = &session->clock_sample;
+
+	if (!sample->ticks)
+		return NULL;
+	return session_add_entry(session, TRAILER_CLOCK_SAMPLE, session->stopped, sample,
+				 sizeof *sample);
+}
+
+/* A backlog may have forgotten the measurement before, which the last moments need too. */
+static struct error *measure_clock(struct session *session)
+{
+	if (!session->feed || session->plan.request.features.no_timestamps)
+		return NULL;
+
+	struct clock_sample sample = clock_measure(session->backend);
+
+	session->last_measuring = capture_now();
+	if (session->plan.request.snapshot)
+		TRY(send_clock_sample(session));
+	if (!sample.ticks)
+		return NULL;
+	session->clock_sample = sample;
+	return send_clock_sample(session);
+}
+
 struct error *session_start(struct session *session)
 {
 	struct filters *filters = &session->filters;
 	struct error *error = NULL;
 	size_t placed = 0;
 
+	if (!session->began)
+		TRY(measure_clock(session));
 	array_for_each (filter, filters)
 		placed += filter->placed;
 	if (placed && (filters->changed || !session->began))
@@ -204,12 +234,26 @@ struct error *session_start(struct session *session)
 	return NULL;
 }
 
-struct error *session_stop(struct session *session)
+static struct error *stop(struct session *session)
 {
 	struct error *error = session_is_tracing(session) ? turn_off(session) : NULL;
 
 	session->stopped = capture_now();
 	return error;
+}
+
+/* A snapshot's every stop may be for a dump. CPUs that gates hold are not to be had. */
+struct error *session_stop(struct session *session)
+{
+	bool was_tracing = session_is_tracing(session);
+
+	TRY(stop(session));
+	if (!was_tracing || session->gates)
+		return NULL;
+	return session->plan.request.snapshot ||
+			       session->stopped - session->last_measuring >= MEASURING_PERIOD
+		       ? measure_clock(session)
+		       : NULL;
 }
 
 bool session_is_tracing(const struct session *session)
@@ -277,9 +321,11 @@ struct error *session_tend(struct session *session, bool *cpu_returned)
 
 struct error *session_end(struct session *session)
 {
-	TRY(session_stop(session));
+	TRY(stop(session));
 	gates_close(TAKE(session->gates));
-	return session->feed ? feed_stop(session->feed) : NULL;
+	if (session->feed)
+		TRY(feed_stop(session->feed));
+	return measure_clock(session);
 }
 
 struct error *session_close(struct session *session)

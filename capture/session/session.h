@@ -6,6 +6,7 @@
 #pragma once
 
 #include "capture/filter/filter.h"
+#include "capture/session/clock.h"
 #include "capture/session/gates.h"
 #include "capture/session/hotplug.h"
 #include "capture/session/processes.h"
@@ -35,8 +36,9 @@ struct session {
 	struct capture_output input, output; /* `input` passes the table, and leads to `output` */
 
 	uint64_t began, stopped; /* the first start and the last stop; or 0 */
-	uint64_t last_look, last_scan, last_sweep;
-	bool missed_records; /* so /proc must be read again */
+	uint64_t last_look, last_scan, last_sweep, last_measuring;
+	struct clock_sample clock_sample; /* the last that succeeded; else zeros */
+	bool missed_records;              /* so /proc must be read again */
 };
 
 /* These two change nothing on the machine. The topology must outlive the session. */

@@ -11,15 +11,6 @@ static void *do_nothing(void *nothing)
 	return nothing;
 }
 
-static void *nap_unevenly(void *nothing)
-{
-	static const int naps_us[] = { 300, 1700, 500, 2300, 900, 200, 1300, 700, 1900, 400, 1100 };
-
-	for (size_t i = 0; i < COUNT_OF(naps_us); i++)
-		usleep(naps_us[i]);
-	return nothing;
-}
-
 static void begin(struct visit *visit, int cpu, void *(*stay)(void *), void *context, bool urgent)
 {
 	pthread_attr_t attributes;
@@ -43,11 +34,6 @@ static void begin(struct visit *visit, int cpu, void *(*stay)(void *), void *con
 void visit_begin(struct visit *visit, int cpu)
 {
 	begin(visit, cpu, do_nothing, NULL, false);
-}
-
-void visit_begin_napping(struct visit *visit, int cpu)
-{
-	begin(visit, cpu, nap_unevenly, NULL, false);
 }
 
 bool visit_is_over(struct visit *visit)

@@ -17,12 +17,6 @@ struct visit {
 /* Does not wait, since a real-time thread may keep the CPU. A CPU that we may not use is left. */
 void visit_begin(struct visit *visit, int cpu);
 
-/*
- * A visit of some milliseconds, spent in naps of uneven lengths. Its brief runs show both in the
- * trace and in the switch records, and match in only one way, which ties their clocks together.
- */
-void visit_begin_napping(struct visit *visit, int cpu);
-
 bool visit_is_over(struct visit *visit);
 void visit_end(struct visit *visit);
 

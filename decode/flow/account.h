@@ -17,6 +17,8 @@ struct account {
 	uint64_t fast_bytes, opencsd_bytes; /* of the sources' streams, by engine */
 	uint64_t instructions, software_messages, threads;
 	uint64_t gaps;
+	uint64_t running_time; /* of the selected threads, by the switch records; 0 if unknown */
+	double completeness;   /* the share of it that was decoded; NAN if unknown */
 	ARRAY(struct gap_sum) gap_sums; /* by reason, then most frequent first */
 	bool filtered;                  /* some ranges did not pass the filters */
 	struct notes notes;

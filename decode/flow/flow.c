@@ -5,6 +5,7 @@
 
 #include "common/advice.h"
 #include "decode/flow/caveats.h"
+#include "decode/flow/completeness.h"
 #include "decode/flow/engine/binder.h"
 #include "decode/flow/engine/changes.h"
 #include "decode/flow/gaps.h"
@@ -35,6 +36,7 @@ struct flow {
 	struct source_state *sources;
 	struct sideband_gaps sideband_gaps;
 	size_t next_sideband_gap, next_stray;
+	struct completeness completeness;
 	struct placeholders placeholders;
 	struct gap_table gap_table;
 	struct item gap; /* one that no piece holds */
@@ -59,7 +61,7 @@ static struct error *start(struct flow *flow)
 	const struct flow_filter *filter = &flow->options.filter;
 
 	TRY(trace_clock_fit(recording, &decoding->clock));
-	if ((filter->start_time || filter->end_time) && !decoding_has_times(decoding))
+	if ((filter->start_time || filter->end_time) && !clock_tells_time(&decoding->clock))
 		return error_hint(
 			error_new("cannot select by time: %s", decoding->clock.description),
 			ADVICE_NO_TIME_FILTER);
@@ -67,6 +69,9 @@ static struct error *start(struct flow *flow)
 	TRY(blocks_init(&decoding->blocks));
 	TRY_ALLOC(flow->sources = calloc(recording->sources.count, sizeof *flow->sources));
 	TRY(sideband_gaps_find(recording, &flow->sideband_gaps));
+	flow->completeness =
+		(struct completeness){ decoding, filter, .sideband_gaps = &flow->sideband_gaps };
+	TRY(completeness_start(&flow->completeness));
 	TRY(pipeline_open(decoding, flow->options.jobs ?: default_jobs(), &flow->pipeline));
 	flow->merge = (struct merge){ decoding, flow->pipeline, .account = &flow->account };
 	return NULL;
@@ -104,6 +109,7 @@ void flow_close(struct flow *flow)
 	merge_free(&flow->merge);
 	free(flow->sources);
 	array_free(&flow->sideband_gaps.list);
+	completeness_free(&flow->completeness);
 	placeholders_free(&flow->placeholders);
 	gap_table_free(&flow->gap_table);
 	array_free(&flow->thread_has_run);
@@ -117,14 +123,7 @@ void flow_close(struct flow *flow)
 
 bool flow_selects_thread(const struct flow *flow, const struct thread *thread)
 {
-	const struct flow_filter *filter = &flow->options.filter;
-
-	if (filter->by_pid || filter->by_tid)
-		return (!filter->by_pid || thread->pid == filter->pid) &&
-		       (!filter->by_tid || thread->tid == filter->tid);
-	return filter->all_processes ||
-	       (!thread->is_recorder &&
-		(!flow->decoding.recording->hides_others || thread->is_target));
+	return filter_selects_thread(&flow->options.filter, flow->decoding.recording, thread);
 }
 
 /* A gap that may be anyone's is shown to everyone: to hide it would be silently wrong. */
@@ -152,7 +151,7 @@ static struct error *count(struct flow *flow, const struct item *item)
 {
 	struct account *account = &flow->account;
 
-	if (item->kind == ITEM_GAP)
+	if (item->kind == ITEM_GAP && item->gap.reason != GAP_SKIPPED)
 		gap_table_count(&flow->gap_table, &item->gap);
 	account->software_messages += item->kind == ITEM_SOFTWARE;
 	if (item->kind != ITEM_RANGES)
@@ -239,6 +238,7 @@ static struct error *next_stray(struct flow *flow, struct item **item)
 		return NULL;
 	const struct stray *stray = &strays[flow->next_stray++];
 
+	flow->completeness.is_unknowable = true;
 	(*item)->trace_id = stray_trace_id(stray);
 	(*item)->gap.bytes = stray->bytes;
 	TRY(give_nobody(flow, *item));
@@ -266,6 +266,18 @@ static struct error *on_address(struct flow *flow, struct entry *entry, struct i
 	return NULL;
 }
 
+/* A wrap goes with whoever runs after it, but must not be hidden from those whose trace it took. */
+static struct error *share_wrap(struct flow *flow, struct entry *entry)
+{
+	struct item *item = &entry->item;
+
+	if (entry->trace_error != TRACE_ERROR_WRAPPED || concerns_selection(flow, item) ||
+	    !completeness_gap_is_selected(&flow->completeness, item->source, item->time))
+		return NULL;
+	item->thread = NULL;
+	return give_nobody(flow, item);
+}
+
 /* Sets `*item` to NULL for an entry that says nothing new. */
 static struct error *entry_item(struct flow *flow, struct entry *entry, struct item **item)
 {
@@ -286,6 +298,7 @@ static struct error *entry_item(struct flow *flow, struct entry *entry, struct i
 		TRY(placeholder_for(&flow->placeholders, entry, entry->item.source,
 				    state->has_context ? state->context.context_id : UNKNOWN_ID,
 				    &entry->item.thread));
+	completeness_see(&flow->completeness, flow->held.chunk, entry);
 	switch (entry->item.kind) {
 	case ITEM_RANGES:
 		flow->sources_that_ran += !state->has_run;
@@ -295,6 +308,7 @@ static struct error *entry_item(struct flow *flow, struct entry *entry, struct i
 	case ITEM_ADDRESS:
 		return on_address(flow, entry, item);
 	case ITEM_GAP:
+		TRY(share_wrap(flow, entry));
 		return gap_of_trace_error(&flow->gap_table, entry->trace_error, entry->item.source,
 					  entry->mapping, &entry->item.gap);
 	default:
@@ -376,5 +390,6 @@ struct error *flow_account(struct flow *flow, struct account **account)
 
 	*account = &flow->account;
 	TRY(gap_table_sum(&flow->gap_table, &flow->account));
+	completeness_sum(&flow->completeness, &flow->account);
 	return note_caveats(&flow->decoding, &findings, &flow->account.notes);
 }

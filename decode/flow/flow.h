@@ -8,18 +8,11 @@
 
 #include "decode/flow/account.h"
 #include "decode/flow/clock.h"
+#include "decode/flow/filter.h"
 
 enum engine {
 	ENGINE_AUTO,
 	ENGINE_OPENCSD,
-};
-
-/* Zeroed, it selects the recording's target. */
-struct flow_filter {
-	bool by_pid, by_tid, all_processes;
-	int pid, tid;
-	struct cpu_list cpus;          /* empty: all */
-	uint64_t start_time, end_time; /* the end is exclusive; 0: none */
 };
 
 struct flow_options {

@@ -6,7 +6,9 @@
 #include "common/advice.h"
 #include "common/frames.h"
 #include "common/text.h"
+#include "common/units.h"
 #include "decode/flow/engine/opencsd_tree.h"
+#include "decode/flow/sideband_gaps.h"
 #include "decode/flow/stream/source.h"
 #include "decode/image/spaces/view.h"
 
@@ -28,7 +30,7 @@ const char *gap_reason_name(enum gap_reason reason)
 		[GAP_WRAPPED] = "wrapped",   [GAP_OVERFLOW] = "overflow",
 		[GAP_LOST] = "lost",         [GAP_UNTRACEABLE_CPU] = "untraceable-cpu",
 		[GAP_NO_IMAGE] = "no-image", [GAP_WRONG_IMAGE] = "wrong-image",
-		[GAP_DAMAGED] = "damaged",
+		[GAP_DAMAGED] = "damaged",   [GAP_SKIPPED] = "skipped",
 	};
 
 	return names[reason];
@@ -215,6 +217,23 @@ struct error *gap_of_no_code(struct gap_table *table, const struct mapping *mapp
 			       : "an unknown process ran at addresses whose code nothing tells");
 }
 
+/* With the figures of the recorder's last line. The gaps' own time is that of the threads that ran.
+ */
+static struct error *word_drains(struct wording wording)
+{
+	struct loss_sum drains = { 0 };
+
+	if (!map_find(&wording.table->rows, wording.key))
+		drains = sum_losses(wording.table->recording, LOSS_DRAIN);
+	if (!drains.count)
+		return word(wording, GAP_LOST, NULL,
+			    "threads ran while the sink was being drained in a pause");
+	return word(wording, GAP_LOST, ADVICE_PAUSE_OR_LARGER_BUFFER,
+		    "threads ran while the sink was being drained, which took %s in %s drain%s",
+		    format_duration(drains.time).text, format_count(drains.count).text,
+		    plural(drains.count));
+}
+
 struct error *gap_of_loss(struct gap_table *table, const struct loss *loss, struct gap *gap)
 {
 	bool is_damage = loss->cause == LOSS_DAMAGED_FILE;
@@ -223,8 +242,13 @@ struct error *gap_of_loss(struct gap_table *table, const struct loss *loss, stru
 
 	switch (loss->cause) {
 	case LOSS_DRAIN:
-		return word(wording, GAP_LOST, ADVICE_PAUSE_OR_LARGER_BUFFER,
-			    "threads ran while the sink was being drained");
+		return word_drains(wording);
+	case LOSS_SKIPPED:
+		return word(wording, GAP_SKIPPED, NULL, "between two windows of sampling");
+	case LOSS_OVERLAP:
+		return word(
+			wording, GAP_LOST, ADVICE_ONE_THREAD,
+			"an unprivileged user's threads shared a sink, so the kernel may have lost or repeated their trace");
 	case LOSS_SINK_BUSY:
 		return word(wording, GAP_LOST, ADVICE_FREE_THE_SINK,
 			    "trace was lost because the sink was busy or the buffer full");

@@ -53,6 +53,8 @@ enum gap_reason {
 	GAP_NO_IMAGE,
 	GAP_WRONG_IMAGE,
 	GAP_DAMAGED,
+	GAP_SKIPPED, /* between two windows: it breaks the flow, but the account does not count it
+		      */
 	GAP_REASON_COUNT,
 };
 

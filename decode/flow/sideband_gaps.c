@@ -106,27 +106,35 @@ static struct error *add_untraced_runs(const struct recording *recording,
 	return NULL;
 }
 
-/* A paused thread can still be on its CPU, but only inside the kernel. */
-static bool spares_target(const struct recording *recording, const struct loss *loss)
+static bool is_in_a_pause(const struct recording *recording, const struct loss *loss)
 {
 	const struct time_span *pause = sideband_pause_before(recording->sideband, loss->start);
 
-	return !recording->traces_kernel && pause && pause->end >= loss->end;
+	return pause && pause->end >= loss->end;
+}
+
+/* A thread that ptrace has paused can still be on its CPU, but only inside the kernel. */
+static bool run_suffers(const struct recording *recording, const struct run *run,
+			const struct loss *loss)
+{
+	return run->end > loss->start && !run->thread->is_recorder &&
+	       (!loss->thread || loss->thread == run->thread) &&
+	       (recording->traces_kernel || !is_under_ptrace(recording->sideband, run->thread) ||
+		!is_in_a_pause(recording, loss));
 }
 
 static struct error *add_runs_in_loss(const struct recording *recording, const struct loss *loss,
 				      int cpu, struct sideband_gaps *gaps)
 {
 	const struct sideband *sideband = recording->sideband;
-	bool is_paused = spares_target(recording, loss);
+
 	for (const struct run *run = sideband_run_at(sideband, cpu, loss->start);
 	     run && run->start < loss->end; run = sideband_run_after(sideband, run))
-		if (run->end > loss->start && !(is_paused && run->thread->is_target) &&
-		    (!loss->thread || loss->thread == run->thread))
+		if (run_suffers(recording, run, loss))
 			TRY(add(gaps, (struct sideband_gap){ MAX(run->start, loss->start),
 							     MIN(run->end, loss->end),
 							     .thread = run->thread, .cpu = cpu,
-							     .loss = loss }));
+							     .run = run, .loss = loss }));
 	return NULL;
 }
 
@@ -152,6 +160,61 @@ static struct error *add_loss(const struct recording *recording, const struct cp
 						.cpu = loss->cpu, .loss = loss });
 }
 
+static const struct loss skip = { .cpu = UNKNOWN_ID, .cause = LOSS_SKIPPED };
+
+/*
+ * A window's times are outer bounds, so a thread that ran near its edge may have run untraced too.
+ * Its flow is broken then, though for no time.
+ */
+static struct error *add_skipped(const struct recording *recording, struct time_span skipped,
+				 struct time_span near, struct sideband_gaps *gaps)
+{
+	const struct sideband *sideband = recording->sideband;
+	uint64_t middle = skipped.start + (skipped.end - skipped.start) / 2;
+
+	if (!sideband_counts(sideband).runs || sideband_nth_run(sideband, 0)->cpu == UNKNOWN_ID)
+		return add(gaps, (struct sideband_gap){ skipped.start, skipped.end,
+							.cpu = UNKNOWN_ID, .loss = &skip });
+	cpu_list_for_each (cpu, &gaps->traced) {
+		for (const struct run *run = sideband_run_at(sideband, cpu, near.start);
+		     run && run->start < near.end; run = sideband_run_after(sideband, run)) {
+			uint64_t start = MAX(run->start, skipped.start),
+				 end = MIN(run->end, skipped.end);
+
+			if (run->end > near.start && !run->thread->is_recorder)
+				TRY(add(gaps,
+					(struct sideband_gap){ start < end ? start : middle,
+							       start < end ? end : middle,
+							       .thread = run->thread, .cpu = cpu,
+							       .run = run, .loss = &skip }));
+		}
+	}
+	return NULL;
+}
+
+static uint64_t middle_of(const struct time_span *span)
+{
+	return span->start + (span->end - span->start) / 2;
+}
+
+static struct error *add_windows(const struct recording *recording, struct sideband_gaps *gaps)
+{
+	array_for_each (window, &recording->windows) {
+		bool is_last = window == array_last(&recording->windows);
+		struct time_span skipped = { window->end,
+					     is_last ? recording->end : window[1].start };
+		struct time_span near = { middle_of(window),
+					  is_last ? recording->end : middle_of(window + 1) };
+
+		/* A recorder that was killed has not told of its last window. */
+		if (is_last && array_last(&recording->chunks)->start > window->end)
+			skipped.end = near.end = array_last(&recording->chunks)->start;
+		if (skipped.end > skipped.start)
+			TRY(add_skipped(recording, skipped, near, gaps));
+	}
+	return NULL;
+}
+
 static int compare_gaps(const void *left, const void *right)
 {
 	const struct sideband_gap *a = left, *b = right;
@@ -159,17 +222,46 @@ static int compare_gaps(const void *left, const void *right)
 	uint32_t b_thread = b->thread ? b->thread->index : UINT32_MAX;
 
 	return COMPARE(a->place, b->place) ?: COMPARE(a->cpu, b->cpu) ?: COMPARE(a_thread, b_thread)
-		?: COMPARE((uintptr_t)a->loss, (uintptr_t)b->loss);
+		?: COMPARE(a->loss == &skip, b->loss == &skip) ?: COMPARE((uintptr_t)a->loss, (uintptr_t)b->loss) ?: COMPARE(a->start, b->start);
 }
 
 struct error *sideband_gaps_find(const struct recording *recording, struct sideband_gaps *gaps)
 {
-	struct cpu_list traced = traced_cpus(recording);
-
-	if (cpu_list_count(&traced))
-		TRY(add_untraced_runs(recording, &traced, gaps));
+	gaps->traced = traced_cpus(recording);
+	if (cpu_list_count(&gaps->traced))
+		TRY(add_untraced_runs(recording, &gaps->traced, gaps));
+	TRY(add_windows(recording, gaps));
 	array_for_each (loss, &recording->losses)
-		TRY(add_loss(recording, &traced, loss, gaps));
+		TRY(add_loss(recording, &gaps->traced, loss, gaps));
 	array_sort(&gaps->list, compare_gaps);
 	return NULL;
+}
+
+static bool target_suffers(const struct recording *recording, const struct loss *loss)
+{
+	const struct sideband *sideband = recording->sideband;
+
+	array_for_each (source, &recording->sources)
+		for (const struct run *run = sideband_run_at(sideband, source->cpu, loss->start);
+		     run && run->start < loss->end; run = sideband_run_after(sideband, run))
+			if (run_suffers(recording, run, loss) &&
+			    (run->thread->is_target || !recording->hides_others))
+				return true;
+	return false;
+}
+
+struct loss_sum sum_losses(const struct recording *recording, enum loss_cause cause)
+{
+	struct loss_sum sum = { 0 };
+
+	array_for_each (loss, &recording->losses) {
+		if (loss->cause != cause ||
+		    (cause == LOSS_DRAIN && is_in_a_pause(recording, loss) &&
+		     !target_suffers(recording, loss)))
+			continue;
+		sum.count++;
+		sum.time += loss->end - loss->start;
+		sum.bytes += loss->bytes;
+	}
+	return sum;
 }

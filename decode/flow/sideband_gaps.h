@@ -8,13 +8,21 @@ struct sideband_gap {
 	uint64_t place;              /* the time by which it is ordered among the ranges */
 	const struct thread *thread; /* or NULL */
 	int cpu;                     /* or UNKNOWN_ID */
-	const struct run *run;       /* on an untraced CPU; else NULL, and there is a loss */
-	const struct loss *loss;
+	const struct run *run;       /* that it is a part of, or NULL */
+	const struct loss *loss;     /* NULL for a run on an untraced CPU */
 };
 
 struct sideband_gaps {
 	ARRAY(struct sideband_gap) list; /* by place */
+	struct cpu_list traced;
 };
 
 MUST_CHECK struct error *sideband_gaps_find(const struct recording *recording,
 					    struct sideband_gaps *gaps);
+
+struct loss_sum {
+	uint64_t count, time, bytes;
+};
+
+/* As the recorder counted them: a drain in a pause that held is no loss. */
+struct loss_sum sum_losses(const struct recording *recording, enum loss_cause cause);

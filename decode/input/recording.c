@@ -61,7 +61,9 @@ void recording_close(struct recording *recording)
 	array_free(&recording->sources);
 	array_free(&recording->chunks);
 	array_free(&recording->losses);
+	array_free(&recording->windows);
 	array_free(&recording->clock_pairs);
+	array_free(&recording->clock_samples);
 	array_free(&recording->code);
 	array_free(&recording->module_texts);
 	array_free(&recording->cpus);

@@ -83,8 +83,10 @@ enum loss_cause {
 	LOSS_SINK_BUSY = TRAILER_LOSS_SINK_BUSY, /* also an empty TRUNCATED record */
 	LOSS_HOTPLUG = TRAILER_LOSS_HOTPLUG,
 	LOSS_WRITE = TRAILER_LOSS_WRITE,
+	LOSS_OVERLAP = TRAILER_LOSS_OVERLAP,
 	LOSS_NOT_STORED = 100, /* an AUX record whose bytes are not in the file */
 	LOSS_DAMAGED_FILE,     /* the file is cut or corrupt */
+	LOSS_SKIPPED, /* between two windows, on purpose; never among the recording's losses */
 };
 
 /* Trace that is known to be missing from the chunks. */
@@ -127,6 +129,11 @@ struct clock_pair {
 	uint64_t counter, time, frequency;
 };
 
+/* The recorder measured that the timestamps stood at `ticks` between these times. */
+struct clock_sample {
+	uint64_t ticks, earliest, latest;
+};
+
 /* perf's TIME_CONV record. */
 struct time_conversion {
 	bool present;
@@ -155,8 +162,9 @@ struct recording {
 	enum input_kind kind;
 	const char *path;
 	ARRAY(struct source) sources;
-	ARRAY(struct chunk) chunks; /* in the order in which they were made; none is empty */
-	ARRAY(struct loss) losses;  /* by start */
+	ARRAY(struct chunk) chunks;      /* in the order in which they were made; none is empty */
+	ARRAY(struct loss) losses;       /* by start */
+	ARRAY(struct time_span) windows; /* of sampling, in order: the trace was on only then */
 	uint64_t trace_bytes, records;
 
 	struct sideband *sideband;
@@ -165,6 +173,7 @@ struct recording {
 	const char *clock;   /* its name: "monotonic_raw", "perf"; NULL without times */
 	struct time_conversion time_conversion;
 	ARRAY(struct clock_pair) clock_pairs;
+	ARRAY(struct clock_sample) clock_samples; /* in order; one may be repeated */
 
 	ARRAY(struct stored_code) code;
 	ARRAY(struct module_text) module_texts;

@@ -2,6 +2,7 @@
 #include "decode/output/job.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "common/advice.h"
 #include "decode/profile/near_names.h"
@@ -214,6 +215,7 @@ static struct error *narrow_account(const struct job *job, struct account *accou
 {
 	account->instructions = job_instructions(job);
 	account->filtered = true;
+	account->completeness = walk_call_is_whole(job->walk) ? 1 : NAN;
 	if (!walk_call_is_whole(job->walk))
 		return notes_add(&account->notes,
 				 "call %" PRIu64

@@ -1,6 +1,8 @@
 /* Words the account: what was decoded, by which engine, how it was timed, and each kind of gap. */
 #include "decode/output/summary.h"
 
+#include <math.h>
+
 #include "common/advice.h"
 #include "common/text.h"
 #include "common/units.h"
@@ -10,8 +12,35 @@
 
 struct shortfall summary_shortfall(const struct summary *summary)
 {
-	return summary_is_complete(summary) ? (struct shortfall){ "" }
-					    : (struct shortfall){ "not all that ran was decoded" };
+	const struct account *account = summary->account;
+	const char *verb = summary->recording->windows.count ? "sampled" : "decoded";
+	struct shortfall shortfall = { "" };
+
+	/* Rounded down, so that it is never 100%. */
+	if (account->completeness < 1)
+		snprintf(shortfall.text, sizeof shortfall.text, "%.1f%% of the running time was %s",
+			 floor(account->completeness * 1000) / 10, verb);
+	else if (isnan(account->completeness) && account->gaps &&
+		 summary->recording->is_snapshot_mode)
+		snprintf(shortfall.text, sizeof shortfall.text, "only the last moments were kept");
+	else if (isnan(account->completeness) &&
+		 (account->gaps || summary->recording->windows.count))
+		snprintf(shortfall.text, sizeof shortfall.text,
+			 "an unknown share of the running time was %s", verb);
+	return shortfall;
+}
+
+struct warning summary_warning(const struct summary *summary)
+{
+	struct shortfall shortfall = summary_shortfall(summary);
+	bool is_estimate = summary->clock && summary->clock->is_estimate;
+	struct warning warning;
+
+	snprintf(warning.text, sizeof warning.text, "%s%s%s%s",
+		 *shortfall.text ? "INCOMPLETE: " : "", shortfall.text,
+		 *shortfall.text && is_estimate ? "; " : "",
+		 is_estimate ? "times are ESTIMATES" : "");
+	return warning;
 }
 
 static void print_totals(const struct summary *summary, FILE *out)
@@ -43,7 +72,7 @@ static void print_gap_sum(const struct gap_sum *sum, int count_width, FILE *out)
 	print_safely(out, sum->cause);
 	if (sum->duration != UNKNOWN_TIME && sum->duration)
 		fprintf(out, " (%s)", format_duration(sum->duration).text);
-	else if (sum->bytes)
+	else if (sum->bytes && sum->reason != GAP_WRAPPED) /* those are but what led to a sync */
 		fprintf(out, " (%s of trace)", format_size(sum->bytes).text);
 	if (sum->fix) {
 		fputs("; ", out);
@@ -81,6 +110,8 @@ void summary_print(const struct summary *summary, FILE *out)
 		print_gaps(account, reason, out);
 	if (!summary->clock)
 		return;
+	if (*summary_shortfall(summary).text)
+		fprintf(out, "incomplete: %s\n", summary_shortfall(summary).text);
 	fprintf(out,
 		"engines: fast path %s, OpenCSD %s\ntime: ", format_size(account->fast_bytes).text,
 		format_size(account->opencsd_bytes).text);
@@ -92,10 +123,9 @@ void summary_print(const struct summary *summary, FILE *out)
 void summary_clock_json(const struct summary *summary, struct json *json)
 {
 	static const char *const methods[] = {
-		[CLOCK_METHOD_NONE] = "none",
-		[CLOCK_METHOD_TICKS] = "ticks",
-		[CLOCK_METHOD_EXACT] = "exact",
-		[CLOCK_METHOD_FITTED] = "fitted",
+		[CLOCK_METHOD_NONE] = "none",     [CLOCK_METHOD_TICKS] = "ticks",
+		[CLOCK_METHOD_GUESSED] = "ticks", [CLOCK_METHOD_MEASURED] = "measured",
+		[CLOCK_METHOD_EXACT] = "exact",   [CLOCK_METHOD_FITTED] = "fitted",
 	};
 	const struct trace_clock *clock = summary->clock;
 
@@ -107,6 +137,7 @@ void summary_clock_json(const struct summary *summary, struct json *json)
 	json_string(json, "name", summary->recording->clock);
 	json_string(json, "method", methods[clock->method]);
 	json_time(json, "error", clock_tells_time(clock) ? clock->error : UNKNOWN_TIME);
+	json_bool(json, "estimated", clock->is_estimate);
 	json_string(json, "description", clock->description);
 	json_end_object(json);
 }
@@ -139,6 +170,10 @@ void summary_json(const struct summary *summary, struct json *json, const char *
 	json_uint(json, "instructions", account->instructions);
 	json_uint(json, "threads", account->threads);
 	json_uint(json, "software_messages", account->software_messages);
+	if (summary->clock && !isnan(account->completeness))
+		json_double(json, "completeness", account->completeness);
+	else
+		json_null(json, "completeness");
 	gaps_json(account, json);
 	json_begin_object(json, "engines");
 	json_uint(json, "fast", account->fast_bytes);

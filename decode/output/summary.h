@@ -12,23 +12,26 @@ struct summary {
 	size_t inputs;                   /* that it is the total of; 0 if it is of one */
 };
 
-static inline bool clock_tells_time(const struct trace_clock *clock)
-{
-	return clock->method == CLOCK_METHOD_EXACT || clock->method == CLOCK_METHOD_FITTED;
-}
-
 /* Whether all that the selected threads ran was decoded, as far as the input tells. */
 static inline bool summary_is_complete(const struct summary *summary)
 {
-	return !summary->account->gaps && !summary->recording->is_snapshot_mode;
+	return !summary->account->gaps && !(summary->account->completeness < 1) &&
+	       !summary->recording->is_snapshot_mode && !summary->recording->windows.count;
 }
 
 struct shortfall {
 	char text[80];
 };
 
-/* What a result must say of itself, if it is not complete; or "". */
+/* What a result must say of itself, such as "77.0% of the running time was decoded"; or "". */
 struct shortfall summary_shortfall(const struct summary *summary);
+
+struct warning {
+	char text[128];
+};
+
+/* For a title: "INCOMPLETE: " and that, and whether the times are estimates; or "". */
+struct warning summary_warning(const struct summary *summary);
 
 /* The notes are left to the caller. */
 void summary_print(const struct summary *summary, FILE *out);

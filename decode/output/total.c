@@ -55,7 +55,9 @@ static struct error *add_notes(struct notes *notes, const char *path, const stru
 
 static bool is_worse(const struct trace_clock *clock, const struct trace_clock *than)
 {
-	return clock_tells_time(than) && (!clock_tells_time(clock) || clock->error > than->error);
+	return clock_tells_time(than) &&
+	       (!clock_tells_time(clock) || clock->is_estimate > than->is_estimate ||
+		(clock->is_estimate == than->is_estimate && clock->error > than->error));
 }
 
 static struct error *add_recording(struct total *total, const struct summary *input)
@@ -73,7 +75,19 @@ static struct error *add_recording(struct total *total, const struct summary *in
 	all->path = total->name;
 	all->is_snapshot_mode |= recording->is_snapshot_mode;
 	TRY_ALLOC(array_extend(&all->filters, MIN(recording->filters.count, 1)));
+	TRY_ALLOC(array_extend(&all->windows, MIN(recording->windows.count, 1)));
 	return NULL;
+}
+
+/* Each counts by its running time. It stays exactly 1 only if all are. */
+static double joint_completeness(const struct account *so_far, const struct account *more,
+				 bool is_first)
+{
+	double before = (double)so_far->running_time, added = (double)more->running_time;
+
+	if (is_first || so_far->completeness == more->completeness)
+		return more->completeness;
+	return (so_far->completeness * before + more->completeness * added) / (before + added);
 }
 
 struct error *total_add(struct total *total, const struct summary *input)
@@ -89,6 +103,8 @@ struct error *total_add(struct total *total, const struct summary *input)
 	account->instructions += more->instructions;
 	account->software_messages += more->software_messages;
 	account->threads += more->threads;
+	account->completeness = joint_completeness(account, more, !total->summary.inputs);
+	account->running_time += more->running_time;
 	account->filtered |= more->filtered;
 	TRY(add_gaps(total, more));
 	TRY(add_notes(&account->notes, input->recording->path, &input->recording->notes));
@@ -99,6 +115,7 @@ struct error *total_add(struct total *total, const struct summary *input)
 void total_free(struct total *total)
 {
 	array_free(&total->recording.filters);
+	array_free(&total->recording.windows);
 	array_free(&total->account.gap_sums);
 	notes_free(&total->account.notes);
 	pool_free(&total->pool);

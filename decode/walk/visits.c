@@ -114,8 +114,8 @@ struct error *visits_init(struct visits *visits, bool needs_events, struct notes
 	if (needs_events)
 		TRY(event_log_build(&visits->log, recording, notes));
 	visits->rules = (struct match_rules){
-		.timed = recording->has_times && tells_time(clock),
-		.error = clock->method == CLOCK_METHOD_FITTED ? clock->error : 0,
+		.timed = recording->has_times && clock_tells_time(clock),
+		.error = clock_tells_time(clock) ? clock->error : 0,
 		.lossy = sideband_counts(recording->sideband).lost_records,
 		.has_syscalls = visits->log.has[KERNEL_EVENT_SYSCALL],
 		.has_faults = visits->log.has[KERNEL_EVENT_FAULT],

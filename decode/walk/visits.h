@@ -16,11 +16,6 @@ struct visits {
 	uint64_t events, unplaced_events; /* that were delivered */
 };
 
-static inline bool tells_time(const struct trace_clock *clock)
-{
-	return clock->method == CLOCK_METHOD_EXACT || clock->method == CLOCK_METHOD_FITTED;
-}
-
 /* Fills in what follows `min_duration`. */
 MUST_CHECK struct error *visits_init(struct visits *visits, bool needs_events, struct notes *notes);
 

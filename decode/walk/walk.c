@@ -260,7 +260,7 @@ const struct feed *walk_input(const struct walk *walk)
 
 bool walk_tells_time(const struct walk *walk)
 {
-	return tells_time(flow_clock(walk->input.flow));
+	return clock_tells_time(flow_clock(walk->input.flow));
 }
 
 struct error *walk_require_times(const struct walk *walk)

@@ -29,7 +29,7 @@ def check(cstrace, tmp_path):
                        for call, burst in zip(calls, bursts, strict=True) if burst not in wild]
         assert clock["method"] == method, clock
         assert max(misses) <= within, clock
-        if method == "fitted":
+        if method != "exact":
             assert max(misses) <= clock["error"] <= (stated or within)
         return flow
     return check
@@ -137,21 +137,59 @@ def test_the_times_of_many_chunks_give_a_rough_fit(check):
     check(machine, machine.recording(switches=False, chunks=50), within=50 * US, stated=100 * US)
 
 
-@pytest.mark.parametrize("is_whole", [True, False])
-def test_one_long_run_gives_the_rate_only_if_none_of_its_trace_was_cut(check, is_whole):
+def one_long_run():
     machine = Machine(cpus=(0,))
     machine.runs = [Burst(0, 100, BOOTED + MS, BOOTED + 101 * MS)]
     machine.bursts = [Burst(0, 100, start + 50 * US, start + MS - 50 * US)
                       for start in range(BOOTED + MS, BOOTED + 101 * MS, MS)]
-    flow = check(machine, machine.recording(snapshot=not is_whole), within=20 * US, stated=SECOND)
-    assert (flow.account["clock"]["error"] < 200 * US) == is_whole
-    assert ("assuming 31.25 MHz" in flow.stderr) == is_whole
+    return machine
 
 
-def test_one_chunk_gives_a_guess_and_admits_it(check):
+def measured(machine, *times, perf=None, late=0):
+    perf = perf or machine.recording()
+    perf.trailer += [trailer.clock_sample(machine.ticks(time - late), time - US, time + 2 * US)
+                     for time in times]
+    return perf
+
+
+@pytest.mark.parametrize("make", [lambda: one_long_run().recording(),
+                                  lambda: Machine().recording(switches=False)],
+                         ids=["one long run", "one chunk"])
+def test_a_rate_that_nothing_settles_is_marked_as_an_estimate(cstrace, tmp_path, make):
+    path = make().write(tmp_path)
+    flow = decode_with(cstrace, path)
+    assert flow.account["clock"]["estimated"] and "durations are estimates" in flow.stderr
+    assert flow.account["clock"]["error"] > 50 * MS
+    assert cstrace.run("report", path).stdout.startswith("times are ESTIMATES\n")
+
+
+@pytest.mark.parametrize("rate", [1e6, 47.11e6, 1e9])
+def test_two_measurements_need_no_help_from_the_sideband(check, rate):
+    machine = Machine(rate=rate)
+    check(machine, measured(machine, BOOTED, machine.end, perf=machine.recording(switches=False)),
+          within=2 * US, stated=3 * US, method="measured")
+
+
+def test_measurements_follow_a_drifting_counter(check):
+    machine = Machine(duration=60 * SECOND, typical_run=100 * MS, drift=5e-6)
+    check(machine, measured(machine, *range(BOOTED, machine.end + 1, 10 * SECOND)),
+          within=30 * US, stated=100 * US, method="measured")
+
+
+def test_measurements_can_prove_the_system_counter(check):
+    machine = one_long_run()
+    check(machine, measured(machine, BOOTED, machine.end, perf=with_pairs(machine)), within=64,
+          method="exact")
+
+
+def test_the_one_measurement_of_a_killed_recorder_helps_the_fit(check):
     machine = Machine()
-    flow = check(machine, machine.recording(switches=False), within=MS, stated=machine.end - BOOTED)
-    assert flow.account["clock"]["error"] > 100 * MS and "may be off by" in flow.stderr
+    check(machine, measured(machine, BOOTED), within=10 * US)
+
+
+def test_measurements_that_the_trace_belies_are_dropped(check):
+    machine = Machine()
+    check(machine, measured(machine, BOOTED, machine.end, late=10 * SECOND), within=10 * US)
 
 
 def test_a_schedule_that_repeats_itself_is_admitted_to_be_ambiguous(check):

@@ -67,7 +67,7 @@ def own_recording():
     perf.trailer += [
         trailer.fact("recorder", "cstrace"), trailer.cpu(0), trailer.cpu(1, traceable=False),
         trailer.target(7), trailer.clock_pair(100, 100, 10**9), trailer.loss(400, 405),
-        trailer.pause(400, 405), trailer.chunk_span(100, 400), trailer.chunk_span(405, 600),
+        trailer.pause(401, 405), trailer.chunk_span(100, 400), trailer.chunk_span(405, 600),
         trailer.address_filter("filter main"), trailer.note("hello"),
         trailer.kernel_text(KERNEL_TEXT, bytes(0x40)), trailer.kernel_symbols(KALLSYMS),
         trailer.code(program())]

@@ -7,7 +7,8 @@ import struct
 MAGIC = b"CSTRACE\x1a"
 (FACT, CPU, TARGET, CODE, KERNEL_TEXT, KERNEL_SYMBOLS, CLOCK_PAIR, LOSS, PAUSE, TRACING_DATA,
  CHUNK_SPAN, FILTER, NOTE) = range(1, 14)
-DRAIN, SINK_BUSY, HOTPLUG, WRITE = range(1, 5)
+WINDOW, CLOCK_SAMPLE = 15, 20
+DRAIN, SINK_BUSY, HOTPLUG, WRITE, OVERLAP = range(1, 6)
 DEVICE = (8, 1)  # of every mapped file
 
 
@@ -66,6 +67,10 @@ def clock_pair(counter, time, frequency):
     return entry(CLOCK_PAIR, struct.pack("<QQQ", counter, time, frequency))
 
 
+def clock_sample(ticks, earliest, latest):
+    return entry(CLOCK_SAMPLE, struct.pack("<QQQ", ticks, earliest, latest))
+
+
 def loss(start, end, cpu=-1, cause=DRAIN):
     return entry(LOSS, struct.pack("<QQiI", start, end, cpu, cause))
 
@@ -76,6 +81,10 @@ def pause(start, end):
 
 def gate(pid, tid, cpu=-1):
     return entry(14, struct.pack("<iii", pid, tid, cpu))
+
+
+def window(start, end):
+    return entry(WINDOW, struct.pack("<QQ", start, end))
 
 
 def chunk_span(start, end):

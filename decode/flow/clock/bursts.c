@@ -77,10 +77,6 @@ static struct error *visit_stamp(void *context, const struct stamp *stamp)
 	count_stamp(collector->bursts, stamp->ticks);
 	if (!stamp->ticks)
 		return NULL;
-	/* A unit that traced nothing still sends one, but with no thread. */
-	if (!track->open.first && !stamp->after_trace_on &&
-	    (stamp->thread_id != UNKNOWN_ID || stamp->exception != UNKNOWN_ID))
-		collector->bursts->starts_late = true;
 	if (stamp->after_trace_on || stamp->thread_id != track->open.thread_id ||
 	    stamp->ticks < track->latest) {
 		TRY(close_burst(track));

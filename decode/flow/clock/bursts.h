@@ -16,7 +16,6 @@ struct bursts {
 	ARRAY(struct burst) list; /* by `first`; a few thousand at most */
 	uint64_t stamps;          /* how many timestamps were seen, zeros too */
 	uint64_t lowest, highest; /* of those that are not zero; both 0 if there is none */
-	bool starts_late;         /* a source's trace begins in mid-stream */
 };
 
 /* Surveys about `budget` bytes, spread over the trace. Free `list` also after an error. */

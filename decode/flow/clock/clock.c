@@ -1,4 +1,4 @@
-/* Chooses how timestamps become times: by the kernel's word, by the system counter, or by a fit. */
+/* Chooses how timestamps become times: by the kernel's word, as measured, or by a fit. */
 #include "decode/flow/clock.h"
 
 #include <math.h>
@@ -12,6 +12,9 @@
 #define STAMPS_TO_SEEM_STUCK 8
 #define ETMCR_TIMESTAMPS (1U << 28)
 #define HZ_PER_MHZ 1e6
+#define SETTLED_RATE 0.05 /* a fit whose rate may be further off gives estimates */
+#define WILD_SHARE 4      /* damage may account for one burst in this many */
+#define CHUNK_SLACK (1.0 * NS_PER_MS)
 
 #define describe(clock, ...) snprintf((clock)->description, sizeof(clock)->description, __VA_ARGS__)
 
@@ -81,7 +84,19 @@ static bool is_counter(const struct clock_curve *counter, const struct clock_cur
 	       misfits <= curve_misfits(fitted, evidence);
 }
 
-/* Whichever of the two curves is not used is left in `counter`. */
+/* The curve that the clock had is left in `counter`. */
+static void use_counter(struct clock_curve *counter, struct trace_clock *clock)
+{
+	struct clock_curve old = *clock->curve;
+
+	*clock->curve = *counter;
+	*counter = old;
+	set_method(clock, CLOCK_METHOD_EXACT);
+	clock->error = 0;
+	describe(clock, "timestamps count the system counter, at %.6g MHz; times are exact",
+		 clock->frequency / HZ_PER_MHZ);
+}
+
 static struct error *fit_or_prove(const struct evidence *evidence, struct clock_curve *counter,
 				  struct trace_clock *clock)
 {
@@ -89,20 +104,16 @@ static struct error *fit_or_prove(const struct evidence *evidence, struct clock_
 
 	TRY(fit_curve(evidence, counter->period, clock->curve, &accuracy));
 	if (is_counter(counter, clock->curve, evidence)) {
-		struct clock_curve fitted = *clock->curve;
-
-		*clock->curve = *counter;
-		*counter = fitted;
-		set_method(clock, CLOCK_METHOD_EXACT);
-		describe(clock, "timestamps count the system counter, at %.6g MHz; times are exact",
-			 clock->frequency / HZ_PER_MHZ);
+		use_counter(counter, clock);
 		return NULL;
 	}
 	set_method(clock, CLOCK_METHOD_FITTED);
 	clock->error = add_distance(0, ceil(accuracy.error));
-	describe(clock, "timestamps were fitted to %s, %s %.6g MHz; times may be off by %s",
-		 evidence->basis, accuracy.assumes_rate ? "assuming" : "at",
-		 clock->frequency / HZ_PER_MHZ, format_duration(clock->error).text);
+	clock->is_estimate = accuracy.rate_error > SETTLED_RATE;
+	describe(clock, "timestamps were fitted to %s, %s %.6g MHz; times may be off by %s%s",
+		 evidence->basis, clock->is_estimate ? "guessing" : "at",
+		 clock->frequency / HZ_PER_MHZ, format_duration(clock->error).text,
+		 clock->is_estimate ? ", and durations are estimates" : "");
 	return NULL;
 }
 
@@ -118,6 +129,68 @@ static struct error *fit_to_sideband(const struct recording *recording, const st
 	array_free(&counter.knots);
 	evidence_free(&evidence);
 	return error;
+}
+
+/* A counter that stood still between two measurements, as it may in suspend, fails this. */
+static bool keeps_trace_in_its_chunks(const struct recording *recording,
+				      const struct bursts *bursts, const struct clock_curve *curve,
+				      double error)
+{
+	size_t misses = 0;
+
+	array_for_each (burst, &bursts->list) {
+		const struct chunk *chunk = &recording->chunks.items[burst->chunk];
+
+		misses += add_distance(curve_time(curve, burst->first), error + CHUNK_SLACK) <
+				  chunk->start ||
+			  add_distance(curve_time(curve, burst->last), -error - CHUNK_SLACK) >
+				  chunk->end;
+	}
+	return bursts->list.count && misses <= bursts->list.count / WILD_SHARE;
+}
+
+static bool meets_every_sample(const struct recording *recording, const struct clock_curve *counter)
+{
+	array_for_each (sample, &recording->clock_samples)
+		if (!counter->period ||
+		    add_distance(curve_time(counter, sample->ticks), counter->period) <
+			    sample->earliest ||
+		    curve_time(counter, sample->ticks) > sample->latest)
+			return false;
+	return true;
+}
+
+static struct error *prove_counter(const struct recording *recording, struct trace_clock *clock)
+{
+	struct clock_curve counter = { 0 };
+	struct error *error = curve_from_pairs(&counter, recording);
+
+	if (!error && meets_every_sample(recording, &counter))
+		use_counter(&counter, clock);
+	array_free(&counter.knots);
+	return error;
+}
+
+/* Sets the method, if the measurements cover the trace and it bears them out. */
+static struct error *use_measurements(const struct recording *recording, struct trace_clock *clock)
+{
+	struct bursts bursts;
+	double most_error = 0;
+
+	TRY(curve_from_samples(clock->curve, recording, &most_error));
+	if (!clock->curve->period)
+		return NULL;
+	struct error *error = bursts_survey(recording, BUDGET_TO_LOOK, &bursts);
+	bool holds = keeps_trace_in_its_chunks(recording, &bursts, clock->curve, most_error);
+
+	array_free(&bursts.list);
+	if (error || !holds)
+		return error;
+	set_method(clock, CLOCK_METHOD_MEASURED);
+	clock->error = add_distance(0, ceil(most_error));
+	describe(clock, "the recorder measured the timestamps, at %.6g MHz; times may be off by %s",
+		 clock->frequency / HZ_PER_MHZ, format_duration(clock->error).text);
+	return prove_counter(recording, clock);
 }
 
 static struct error *choose_method(const struct recording *recording, const struct bursts *bursts,
@@ -142,16 +215,25 @@ static struct error *choose_method(const struct recording *recording, const stru
 	return NULL;
 }
 
-struct error *trace_clock_fit(const struct recording *recording, struct trace_clock *clock)
+static struct error *survey_and_choose(const struct recording *recording, struct trace_clock *clock)
 {
 	struct bursts bursts;
-
-	*clock = (struct trace_clock){ .curve = calloc(1, sizeof *clock->curve) };
-	TRY_ALLOC(clock->curve);
 	struct error *error = bursts_survey(recording, survey_budget(recording), &bursts);
 
+	clock->curve->knots.count = 0;
 	error = error ?: choose_method(recording, &bursts, clock);
 	array_free(&bursts.list);
+	return error;
+}
+
+struct error *trace_clock_fit(const struct recording *recording, struct trace_clock *clock)
+{
+	*clock = (struct trace_clock){ .curve = calloc(1, sizeof *clock->curve) };
+	TRY_ALLOC(clock->curve);
+	struct error *error = use_measurements(recording, clock);
+
+	if (!error && !clock_tells_time(clock))
+		error = survey_and_choose(recording, clock);
 	if (error)
 		trace_clock_free(clock);
 	return error;
@@ -167,8 +249,5 @@ void trace_clock_free(struct trace_clock *clock)
 
 uint64_t trace_clock_time(const struct trace_clock *clock, uint64_t ticks)
 {
-	bool has_curve =
-		clock->method == CLOCK_METHOD_EXACT || clock->method == CLOCK_METHOD_FITTED;
-
-	return has_curve ? curve_time(clock->curve, ticks) : UNKNOWN_TIME;
+	return clock_tells_time(clock) ? curve_time(clock->curve, ticks) : UNKNOWN_TIME;
 }

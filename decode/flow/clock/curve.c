@@ -5,6 +5,7 @@
 
 #define LATEST_TIME (UNKNOWN_TIME - 1)
 #define WORD_BITS 64
+#define LONGEST_REACH 4 /* beyond the measurements, in times their span */
 
 static uint64_t saturate(__int128 value)
 {
@@ -61,6 +62,49 @@ struct error *curve_from_pairs(struct clock_curve *curve, const struct recording
 	return NULL;
 }
 
+static double period_between(const struct knot *from, const struct knot *to)
+{
+	return (double)(to->time - from->time) / (double)(to->ticks - from->ticks);
+}
+
+/* How far the knots stand off the lines between their neighbours: the most that drift can hide. */
+static double wander(const struct clock_curve *curve)
+{
+	double most = 0;
+
+	for (const struct knot *at = curve->knots.items + 1; at < array_last(&curve->knots); at++)
+		most = fmax(most, fabs((double)(at->ticks - at[-1].ticks) *
+					       period_between(at - 1, at + 1) -
+				       (double)(at->time - at[-1].time)));
+	return most;
+}
+
+struct error *curve_from_samples(struct clock_curve *curve, const struct recording *recording,
+				 double *error)
+{
+	uint64_t widest = 0;
+
+	array_for_each (sample, &recording->clock_samples) {
+		uint64_t width = sample->latest - sample->earliest;
+
+		widest = MAX(widest, width);
+		TRY(curve_add(curve, sample->ticks, sample->earliest + width / 2));
+	}
+	if (curve->knots.count < 2 || !recording->chunks.count)
+		return NULL;
+	const struct knot *first = curve->knots.items, *last = array_last(&curve->knots);
+	uint64_t end = MIN(array_last(&recording->chunks)->end, recording->end);
+	uint64_t beyond = MAX(first->time - MIN(first->time, recording->chunks.items->start),
+			      end - MIN(end, last->time));
+	double reach = (double)beyond / (double)(last->time - first->time);
+
+	if (reach > LONGEST_REACH)
+		return NULL;
+	curve->period = period_between(first, last);
+	*error = ((double)widest / 2 + curve->period + wander(curve)) * (1 + 2 * reach);
+	return NULL;
+}
+
 static uint64_t converted(const struct clock_curve *curve, uint64_t ticks)
 {
 	const struct time_conversion *conversion = &curve->conversion;
@@ -92,8 +136,7 @@ uint64_t curve_time(const struct clock_curve *curve, uint64_t ticks)
 
 	if (high == curve->knots.count)
 		return add_distance(from->time, passed * curve->period);
-	double period = (double)(to->time - from->time) / (double)(to->ticks - from->ticks);
-	uint64_t time = add_distance(from->time, passed * period);
+	uint64_t time = add_distance(from->time, passed * period_between(from, to));
 
 	return MIN(time, to->time);
 }

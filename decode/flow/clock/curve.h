@@ -26,6 +26,13 @@ bool curve_from_conversion(struct clock_curve *curve, const struct time_conversi
 MUST_CHECK struct error *curve_from_pairs(struct clock_curve *curve,
 					  const struct recording *recording);
 
+/*
+ * Through the recorder's measurements. Sets the period only if they span enough of the recording to
+ * tell every time in it, and then `*error` too.
+ */
+MUST_CHECK struct error *curve_from_samples(struct clock_curve *curve,
+					    const struct recording *recording, double *error);
+
 /* Never UNKNOWN_TIME. */
 uint64_t curve_time(const struct clock_curve *curve, uint64_t ticks);
 

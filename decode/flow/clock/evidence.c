@@ -181,6 +181,16 @@ static struct error *add_constraint(struct gatherer *gatherer, const struct burs
 	return NULL;
 }
 
+static void pin_to(struct evidence *evidence, const struct clock_sample *sample)
+{
+	evidence->is_pinned = true;
+	evidence->pin.ticks = distance_from(evidence->tick_origin, sample->ticks);
+	evidence->pin.time = (struct interval){
+		distance_from(evidence->time_origin, sample->earliest) - CONSTRAINT_TOLERANCE_NS,
+		distance_from(evidence->time_origin, sample->latest) + CONSTRAINT_TOLERANCE_NS,
+	};
+}
+
 struct error *evidence_gather(const struct recording *recording, const struct bursts *bursts,
 			      struct evidence *evidence)
 {
@@ -192,13 +202,13 @@ struct error *evidence_gather(const struct recording *recording, const struct bu
 		.tick_origin = bursts->list.items[bursts->list.count / 2].first,
 		.time_origin = recording->start,
 		.duration = distance_from(recording->start, recording->end),
-		.is_whole = sideband_counts(recording->sideband).runs && !bursts->starts_late &&
-			    !recording->chunks.items[0].truncated && !recording->is_snapshot_mode &&
-			    !recording->filters.count,
 		.slack = recording->traces_kernel ? SWITCH_NS : 0,
 		.lacks_records = sideband_counts(recording->sideband).lost_records,
 		.basis = "the times at which trace was delivered",
 	};
+	/* A recorder that was killed made only its first measurement. More were of no use. */
+	if (recording->clock_samples.count == 1)
+		pin_to(evidence, recording->clock_samples.items);
 	TRY_ALLOC(in_kernel);
 	struct error *error = add_schedules(&gatherer, bursts) ?: add_windows(&gatherer);
 

@@ -9,7 +9,11 @@ struct evidence {
 	uint64_t tick_origin, time_origin;
 	double duration;                      /* of the recording */
 	ARRAY(struct constraint) constraints; /* by their first tick */
-	bool is_whole;        /* there are runs, and none of their trace was cut or filtered out */
+	bool is_pinned; /* the recorder measured that at `pin.ticks` it was within `pin.time` */
+	struct {
+		double ticks;
+		struct interval time;
+	} pin;
 	double slack;         /* by which the windows were widened */
 	bool lacks_records;   /* the kernel dropped some of the sideband */
 	const char *basis;    /* for people: the best kind of sideband that was of use */

@@ -19,16 +19,10 @@
 #define MOST_ROUNDS 24
 #define WORTH_A_ROUND 0.95     /* of the width before */
 #define MOST_WINDOWS_TRIED 256 /* at the ends of a burst's range */
-#define MISFITS_IGNORED                                                                            \
-	20 /* one constraint in this many may be false, and not count in the error */
-#define SETTLED_SHARE 0.01 /* of the period */
-#define SNUG_SHARE 0.95    /* of the slowest period that is possible */
-#define SNUG_WEIGHT 2
-#define SNUG_NS                                                                                    \
-	(10.0 * NS_PER_MS)    /* in a shorter run, the kernel's own time is too large a share */
-#define CRYSTAL_SHARE 100e-6  /* by which a rate may differ from its name */
-#define SHORTEST_PERIOD 0.2   /* 5 GHz */
-#define LONGEST_PERIOD 100000 /* 10 kHz */
+#define MISFITS_IGNORED 20     /* one constraint in this many may be false */
+#define SETTLED_SHARE 0.01     /* of the period */
+#define SHORTEST_PERIOD 0.2    /* 5 GHz */
+#define LONGEST_PERIOD 100000  /* 10 kHz */
 #define MOST_HALVINGS 5
 #define FEWEST_CONSTRAINTS_TO_HALVE 64
 #define FEWEST_MISFITS_TO_HALVE 4
@@ -48,14 +42,13 @@ struct fit_problem {
 	struct polygon polygon; /* what is known beforehand */
 	double hint;            /* a period that the recording suggests, or 0 */
 	bool lacks_records;     /* so windows may be missing */
-	bool is_whole;          /* the trace should reach from the first window to the last */
 };
 
 struct fit {
 	struct line line;
 	double error;      /* in nanoseconds, over the part */
 	size_t misfits;    /* the constraints that the line contradicts */
-	bool assumes_rate; /* the error holds only if the trace does fill its windows */
+	double rate_error; /* the share by which the period may be off */
 };
 
 struct solver {
@@ -173,6 +166,7 @@ static struct fit judge(const struct solver *solver, struct line line,
 	if (fit.misfits > ignored)
 		fit.error += solver->misses[ignored];
 	fit.error += line.period;
+	fit.rate_error = furthest(polygon_periods(possible), line.period) / line.period;
 	return fit;
 }
 
@@ -317,36 +311,6 @@ static struct error *improve_by_match(const struct solver *solver, struct soluti
 	return NULL;
 }
 
-/*
- * A thread with one long run allows any faster rate, by which it would have spent most of that run
- * in the kernel before its first instruction or after its last. That is ruled out if the trace is
- * whole and, at a usual rate, fills the run. The rate may still be as far off as the slack shows.
- */
-static struct error *trust_rate(const struct solver *solver, double slowest,
-				struct solution *solution)
-{
-	const struct fit_problem *problem = solver->problem;
-	double period = solution->fit.line.period;
-	double ticks = problem->constraints[problem->count - 1].ticks.end -
-		       problem->constraints->ticks.start;
-
-	if (!problem->is_whole || ticks * period < SNUG_NS || problem->lacks_records ||
-	    solution->fit.misfits || solution->weight < SNUG_WEIGHT ||
-	    period < SNUG_SHARE * slowest)
-		return NULL;
-	struct fit_problem trusting = *problem;
-	struct solver again = { &trusting, solver->bounds, solver->misses };
-	struct solution narrowed;
-
-	polygon_no_faster(&trusting.polygon,
-			  period - fmax(slowest - period, CRYSTAL_SHARE * period));
-	TRY(narrow(&again, &trusting.polygon, &narrowed));
-	narrowed.fit.assumes_rate = true;
-	if (!narrowed.fit.misfits && narrowed.fit.error < solution->fit.error / 2)
-		*solution = narrowed;
-	return NULL;
-}
-
 static struct error *fit_line(const struct fit_problem *problem, struct fit *fit)
 {
 	AUTO_FREE struct bound *bounds = calloc(2 * problem->count, sizeof *bounds);
@@ -356,12 +320,8 @@ static struct error *fit_line(const struct fit_problem *problem, struct fit *fit
 
 	TRY_ALLOC(bounds && misses);
 	TRY(narrow(&solver, &problem->polygon, &solution));
-	if (!is_settled(&solution)) {
-		double slowest = polygon_periods(&solution.possible).end;
-
+	if (!is_settled(&solution))
 		TRY(improve_by_match(&solver, &solution));
-		TRY(trust_rate(&solver, slowest, &solution));
-	}
 	*fit = solution.fit;
 	return NULL;
 }
@@ -474,16 +434,17 @@ struct error *fit_curve(const struct evidence *evidence, double hint, struct clo
 			      .count = evidence->constraints.count };
 	struct interval times = { -evidence->duration, 2 * evidence->duration };
 	struct interval periods = { SHORTEST_PERIOD, LONGEST_PERIOD };
-	struct fit_problem problem = {
-		whole.constraints,       whole.count,       polygon_around(0, times, periods), hint,
-		evidence->lacks_records, evidence->is_whole
-	};
+	struct fit_problem problem = { whole.constraints, whole.count,
+				       polygon_around(0, times, periods), hint,
+				       evidence->lacks_records };
 	struct parts all = { .evidence = evidence };
 
+	if (evidence->is_pinned)
+		problem.polygon = polygon_around(evidence->pin.ticks, evidence->pin.time, periods);
 	TRY(fit_line(&problem, &whole.fit));
 	TRY(add_part(&all, &whole, 0));
 	curve->period = whole.fit.line.period;
-	*accuracy = (struct accuracy){ .assumes_rate = whole.fit.assumes_rate };
+	*accuracy = (struct accuracy){ .rate_error = whole.fit.rate_error };
 	for (size_t i = 0; i < all.count; i++) {
 		TRY(add_knots(evidence, &all.items[i], curve));
 		accuracy->error = fmax(accuracy->error,

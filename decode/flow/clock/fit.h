@@ -5,8 +5,8 @@
 #include "decode/flow/clock/evidence.h"
 
 struct accuracy {
-	double error; /* in nanoseconds */
-	bool assumes_rate;
+	double error;      /* in nanoseconds */
+	double rate_error; /* the share by which the rate may be off */
 };
 
 /* `hint` is a likely period, or 0. */

@@ -74,11 +74,6 @@ struct polygon polygon_around(double ticks, struct interval times, struct interv
 				   { times.start - periods.end * ticks, periods.end } } };
 }
 
-void polygon_no_faster(struct polygon *polygon, double period)
-{
-	clip(polygon, (struct half_plane){ .period_weight = -1, .limit = -period });
-}
-
 static struct interval extent(const struct polygon *polygon, struct half_plane direction)
 {
 	struct interval all = { INFINITY, -INFINITY };

@@ -21,9 +21,6 @@ struct bound {
 /* The lines with one of `periods` that pass through `times` at `ticks`. */
 struct polygon polygon_around(double ticks, struct interval times, struct interval periods);
 
-/* Drops the lines with a shorter period, unless that is all of them. */
-void polygon_no_faster(struct polygon *polygon, double period);
-
 struct interval polygon_times(const struct polygon *polygon, double ticks);
 struct interval polygon_periods(const struct polygon *polygon);
 

@@ -24,8 +24,7 @@ struct decoding {
 /* Whether timestamps can be compared with the sideband's times. */
 static inline bool decoding_has_times(const struct decoding *decoding)
 {
-	return decoding->clock.method == CLOCK_METHOD_EXACT ||
-	       decoding->clock.method == CLOCK_METHOD_FITTED;
+	return clock_tells_time(&decoding->clock);
 }
 
 /* Why an engine lost the flow, or doubts it. */

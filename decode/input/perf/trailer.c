@@ -141,9 +141,20 @@ static struct error *take_loss(struct perf *perf, struct reader *fields)
 	uint32_t cause = read_u32(fields);
 
 	/* A cause from a later version is still a loss. */
-	loss.cause = cause >= LOSS_DRAIN && cause <= LOSS_WRITE ? cause : LOSS_NOT_STORED;
+	loss.cause = cause >= LOSS_DRAIN && cause <= LOSS_OVERLAP ? cause : LOSS_NOT_STORED;
 	if (!fields->overrun)
 		TRY_ALLOC(array_push(&perf->recording->losses, loss));
+	return NULL;
+}
+
+static struct error *take_window(struct perf *perf, struct reader *fields)
+{
+	struct recording *recording = perf->recording;
+	struct time_span window = read_span(perf, fields);
+
+	if (!fields->overrun &&
+	    (!recording->windows.count || window.start >= array_last(&recording->windows)->end))
+		TRY_ALLOC(array_push(&recording->windows, window));
 	return NULL;
 }
 
@@ -166,6 +177,17 @@ static struct error *take_gate(struct perf *perf, struct reader *fields)
 	int cpu = valid_cpu(read_u32(fields));
 
 	return fields->overrun ? NULL : sideband_add_gate(perf->recording->sideband, task, cpu);
+}
+
+static struct error *take_clock_sample(struct perf *perf, struct reader *fields)
+{
+	struct clock_sample sample = { .ticks = read_u64(fields) };
+
+	sample.earliest = read_u64(fields);
+	sample.latest = read_u64(fields);
+	if (!fields->overrun && sample.earliest <= sample.latest && sample.latest <= LATEST_TIME)
+		TRY_ALLOC(array_push(&perf->recording->clock_samples, sample));
+	return NULL;
 }
 
 static struct error *take_entry(struct perf *perf, struct entry *entry)
@@ -192,6 +214,10 @@ static struct error *take_entry(struct perf *perf, struct entry *entry)
 				    &recording->kernel_symbols);
 	case TRAILER_CLOCK_PAIR:
 		return take_clock_pair(perf, fields);
+	case TRAILER_CLOCK_SAMPLE:
+		return take_clock_sample(perf, fields);
+	case TRAILER_WINDOW:
+		return take_window(perf, fields);
 	case TRAILER_LOSS:
 		return take_loss(perf, fields);
 	case TRAILER_PAUSE:

@@ -86,8 +86,8 @@ static struct error *write_callgrind(struct job *job)
 		instructions += row->callee.name ? 0 : row->instructions;
 	fputs("# callgrind format\nversion: 1\ncreator: cstrace\ncmd: ", job->out);
 	print_safely(job->out, job->summary.recording->path);
-	if (*summary_shortfall(&job->summary).text)
-		fprintf(job->out, "\ndesc: INCOMPLETE: %s", summary_shortfall(&job->summary).text);
+	if (*summary_warning(&job->summary).text)
+		fprintf(job->out, "\ndesc: %s", summary_warning(&job->summary).text);
 	fprintf(job->out, "\npositions: line\nevents: Ir\nsummary: %" PRIu64 "\n", instructions);
 	array_for_each (row, &graph.rows)
 		TRY(put_row(&writer, row,

@@ -301,6 +301,8 @@ static void put_title(const struct graph *graph)
 {
 	fprintf(graph->out, "%s: ", weights[graph->weight].title);
 	put_text(graph->out, graph->title);
+	if (graph->summary && *summary_warning(graph->summary).text)
+		fprintf(graph->out, " (%s)", summary_warning(graph->summary).text);
 }
 
 /* How complete the picture is: it may be seen by someone who never saw the account. */

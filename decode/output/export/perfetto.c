@@ -16,6 +16,7 @@ struct writer {
 	FILE *out;
 	const struct timeline *timeline;
 	const struct recording *recording;
+	const struct summary *summary;
 	bool any_written;
 	ARRAY(bool) named; /* by thread index */
 	struct cpu_list named_cpus;
@@ -92,9 +93,11 @@ static struct error *name_thread(struct writer *writer, const struct thread *thr
 	if (writer->named.items[thread->index])
 		return NULL;
 	writer->named.items[thread->index] = true;
+	struct warning warning = summary_warning(writer->summary);
 	AUTO_FREE char *process = text_format(
-		"%s%s", track.pid != UNKNOWN_PID && leader->name ? leader->name : "[unknown]",
-		writer->timeline->counts_instructions ? " (1 ns = 1 instruction)" : "");
+		"%s%s%s%s", track.pid != UNKNOWN_PID && leader->name ? leader->name : "[unknown]",
+		writer->timeline->counts_instructions ? " (1 ns = 1 instruction)" : "",
+		*warning.text ? ", " : "", warning.text);
 
 	TRY_ALLOC(process);
 	put_name(writer, "process_name", track, process);
@@ -286,7 +289,7 @@ static struct error *write_perfetto(struct job *job)
 {
 	CLEANUP(timeline_free) struct timeline timeline = { 0 };
 	const struct cpu_list *cpus = &job->options.filter.cpus;
-	struct writer writer = { job->out, &timeline, .recording = job->recording };
+	struct writer writer = { job->out, &timeline, job->recording, .summary = &job->summary };
 	struct json json = { .out = job->out };
 
 	TRY(timeline_gather(job, &timeline));

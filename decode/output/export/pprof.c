@@ -226,15 +226,14 @@ static struct error *put_profile(struct writer *writer)
 {
 	const struct summary *summary = &writer->job->summary;
 	bool has_times = clock_tells_time(summary->clock);
-	char warning[sizeof "INCOMPLETE: " + sizeof(struct shortfall)];
+	struct warning warning = summary_warning(summary);
 
 	TRY(put_sample_type(writer, "instructions", "count"));
 	if (has_times)
 		TRY(put_sample_type(writer, "time", "nanoseconds"));
 	TRY(put_text(writer, PROFILE_DEFAULT_SAMPLE_TYPE, "instructions"));
-	snprintf(warning, sizeof warning, "INCOMPLETE: %s", summary_shortfall(summary).text);
-	if (*summary_shortfall(summary).text)
-		TRY(put_text(writer, PROFILE_COMMENT, warning));
+	if (*warning.text)
+		TRY(put_text(writer, PROFILE_COMMENT, warning.text));
 	array_for_each (node, &writer->stacks.merged.nodes)
 		if (node->instructions || (has_times && node->time))
 			TRY(put_sample(writer, node, has_times));

@@ -36,6 +36,8 @@ const char *loss_cause_name(enum loss_cause cause)
 		return "hotplug";
 	case LOSS_WRITE:
 		return "write-failed";
+	case LOSS_OVERLAP:
+		return "overlap";
 	case LOSS_NOT_STORED:
 		return "not-stored";
 	default:

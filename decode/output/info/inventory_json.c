@@ -124,6 +124,7 @@ static void losses_json(const struct recording *recording, struct json *json)
 		json_end_object(json);
 	}
 	json_end_array(json);
+	json_uint(json, "windows", recording->windows.count);
 	json_uint(json, "lost_records", sideband_counts(recording->sideband).lost_records);
 }
 

@@ -2,6 +2,7 @@
 #include "common/advice.h"
 #include "common/text.h"
 #include "common/units.h"
+#include "decode/flow/sideband_gaps.h"
 #include "decode/output/info/inventory.h"
 
 #define MOST_THREADS 15 /* JSON has all */
@@ -43,6 +44,10 @@ static void print_trace(const struct inventory *inventory, FILE *out)
 		format_count(recording->chunks.count).text, plural(recording->chunks.count));
 	if (inventory->truncated_chunks)
 		fprintf(out, " (%s truncated)", format_count(inventory->truncated_chunks).text);
+	if (recording->windows.count)
+		fprintf(out, ", sampled in %s window%s",
+			format_count(recording->windows.count).text,
+			plural(recording->windows.count));
 	if (recording->kind == INPUT_PERF_DATA)
 		fputs(recording->traces_kernel ? ", with the kernel" : ", user space only", out);
 	fputs(recording->is_snapshot_mode ? ", the last moments only\n" : "\n", out);
@@ -206,33 +211,37 @@ static void print_events(const struct inventory *inventory, FILE *out)
 	}
 }
 
-static void print_loss(const struct recording *recording, enum loss_cause cause,
-		       const char *meaning, FILE *out)
-{
-	uint64_t count = 0, bytes = 0;
-
-	array_for_each (loss, &recording->losses) {
-		count += loss->cause == cause;
-		bytes += loss->cause == cause ? loss->bytes : 0;
-	}
-	if (!count)
-		return;
-	print_label(out, loss_cause_name(cause));
-	fprintf(out, "%5s  %s", format_count(count).text, meaning);
-	if (bytes)
-		fprintf(out, " (%s)", format_size(bytes).text);
-	fputc('\n', out);
-}
-
 static void print_losses(const struct recording *recording, FILE *out)
 {
-	fputs(recording->losses.count ? "\nlosses\n" : "", out);
-	print_loss(recording, LOSS_DRAIN, "tracing stopped while the sink was emptied", out);
-	print_loss(recording, LOSS_SINK_BUSY, "the sink could not take the trace", out);
-	print_loss(recording, LOSS_HOTPLUG, "a CPU came online, and was not traced at once", out);
-	print_loss(recording, LOSS_WRITE, "the recorder could not write the trace", out);
-	print_loss(recording, LOSS_NOT_STORED, "trace was made, but is not in the input", out);
-	print_loss(recording, LOSS_DAMAGED_FILE, "the file is cut or corrupt", out);
+	static const struct {
+		enum loss_cause cause;
+		const char *meaning;
+	} causes[] = {
+		{ LOSS_DRAIN, "tracing stopped while the sink was emptied" },
+		{ LOSS_SINK_BUSY, "the sink could not take the trace" },
+		{ LOSS_HOTPLUG, "a CPU came online, and was not traced at once" },
+		{ LOSS_WRITE, "the recorder could not write the trace" },
+		{ LOSS_OVERLAP, "an unprivileged user's threads shared a sink" },
+		{ LOSS_NOT_STORED, "trace was made, but is not in the input" },
+		{ LOSS_DAMAGED_FILE, "the file is cut or corrupt" },
+	};
+	const char *heading = "\nlosses\n";
+
+	for (size_t i = 0; i < COUNT_OF(causes); i++) {
+		struct loss_sum sum = sum_losses(recording, causes[i].cause);
+
+		if (!sum.count)
+			continue;
+		fputs(heading, out);
+		heading = "";
+		print_label(out, loss_cause_name(causes[i].cause));
+		fprintf(out, "%5s  %s", format_count(sum.count).text, causes[i].meaning);
+		if (sum.bytes)
+			fprintf(out, " (%s)", format_size(sum.bytes).text);
+		else if (sum.time && recording->has_times)
+			fprintf(out, " (%s)", format_duration(sum.time).text);
+		fputc('\n', out);
+	}
 }
 
 static void print_binary(const struct image *image, size_t width, FILE *out)

@@ -21,6 +21,8 @@ struct error *report_begin(struct job *job, struct report *report)
 	};
 	if (report->json)
 		json_begin_object(report->json, NULL);
+	else if (*summary_warning(&job->summary).text)
+		fprintf(job->out, "%s\n\n", summary_warning(&job->summary).text);
 	return NULL;
 }
 
