@@ -53,6 +53,7 @@ struct kernel_event {
 			enum sleep_kind kind;
 			bool unfinished; /* it lasted to the end of the recording */
 			bool woken_by_interrupt;
+			const char *syscall; /* the name of the one that it was in, or NULL */
 			const struct thread *waker; /* or NULL */
 			uint64_t wait_for_cpu; /* its part after the wakeup, if one was recorded */
 		} sleep;

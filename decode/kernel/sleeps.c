@@ -2,6 +2,7 @@
 #include "decode/kernel/sleeps.h"
 
 #include "common/partition.h"
+#include "decode/kernel/syscalls.h"
 #include "decode/kernel/tracepoints.h"
 
 /* sched_switch's prev_state: a preempted task has none of these, whatever the kernel's version. */
@@ -20,19 +21,27 @@ static bool read_field(const struct kernel_event *event, const char *name, int64
 	return tracepoint_number(event->tracepoint.format, event->sample, name, number);
 }
 
-/* The thread's last sched_switch by the end of `run`. `*next` only moves on. */
-static struct kernel_event *switch_ending(const struct thread_log *own, size_t sampled,
-					  const struct run *run, uint64_t limit, size_t *next)
+/* Goes through the events that a thread has from samples, a run at a time. */
+struct sampled {
+	size_t next, count;
+	struct kernel_event *sched_switch;  /* the last of the run, or NULL */
+	const struct kernel_event *syscall; /* the last so far, or NULL */
+};
+
+static void pass_run(const struct thread_log *own, const struct run *run, uint64_t limit,
+		     struct sampled *sampled)
 {
-	struct kernel_event *found = NULL;
+	sampled->sched_switch = NULL;
+	for (; sampled->next < sampled->count; sampled->next++) {
+		struct kernel_event *event = &own->events.items[sampled->next];
 
-	for (; *next < sampled && own->events.items[*next].time < limit; ++*next) {
-		struct kernel_event *event = &own->events.items[*next];
-
+		if (event->time >= limit)
+			return;
+		if (event->kind == KERNEL_EVENT_SYSCALL)
+			sampled->syscall = event;
 		if (event->time >= run->start && is_tracepoint(event, "sched:sched_switch"))
-			found = event;
+			sampled->sched_switch = event;
 	}
-	return found;
 }
 
 static enum sleep_kind kind_of(const struct sideband *sideband, const struct run *run,
@@ -65,7 +74,7 @@ static struct error *add_sleeps_of(const struct recording *recording, const stru
 {
 	static const char *const names[] = { "off-cpu", "blocked", "preempted" };
 	const struct sideband *sideband = recording->sideband;
-	size_t sampled = own->events.count, next = 0;
+	struct sampled sampled = { .count = own->events.count };
 
 	for_each_nth (run, thread_nth_run, thread) {
 		const struct run *following = thread_nth_run(thread, run_n + 1);
@@ -74,7 +83,8 @@ static struct error *add_sleeps_of(const struct recording *recording, const stru
 
 		if (end <= run->end || run->end >= thread->end)
 			continue;
-		struct kernel_event *sched_switch = switch_ending(own, sampled, run, end, &next);
+		pass_run(own, run, end, &sampled);
+		struct kernel_event *sched_switch = sampled.sched_switch;
 		struct kernel_event sleep = { KERNEL_EVENT_SLEEP, run->cpu, .time = run->end,
 					      .duration = UNKNOWN_TIME };
 
@@ -84,6 +94,8 @@ static struct error *add_sleeps_of(const struct recording *recording, const stru
 		}
 		sleep.sleep.kind = kind_of(sideband, run, sched_switch);
 		sleep.sleep.unfinished = is_last;
+		if (sampled.syscall && sampled.syscall->end_time > run->end)
+			sleep.sleep.syscall = syscall_name(sampled.syscall->syscall.number);
 		sleep.name = names[sleep.sleep.kind];
 		kernel_event_end(&sleep, recording, thread, end);
 		if (!is_recorders_doing(sideband, run, sched_switch, sleep.sleep.kind))

@@ -172,6 +172,8 @@ static void print_tracepoint(FILE *out, const struct kernel_event *event)
 static void print_sleep(FILE *out, const struct kernel_event *event)
 {
 	fputs(event->name, out);
+	if (event->sleep.syscall)
+		fprintf(out, " in %s", event->sleep.syscall);
 	if (event->sleep.unfinished)
 		fputs(" to the end", out);
 	if (event->sleep.waker || event->sleep.woken_by_interrupt)
@@ -230,8 +232,10 @@ static void json_other_thread(struct json *json, const char *key, const struct t
 	json_end_object(json);
 }
 
-void json_waker(struct json *json, const struct thread *waker, bool by_interrupt)
+void json_sleep(struct json *json, const char *syscall, const struct thread *waker,
+		bool by_interrupt)
 {
+	json_string(json, "syscall", syscall);
 	json_other_thread(json, "waker", waker);
 	json_bool(json, "woken_by_interrupt", by_interrupt);
 }
@@ -305,7 +309,8 @@ struct error *json_kernel_event(struct json *json, const struct walk *walk,
 	else if (kernel->kind == KERNEL_EVENT_FAULT)
 		json_known_address(json, "address", kernel->fault.address);
 	else if (kernel->kind == KERNEL_EVENT_SLEEP)
-		json_waker(json, kernel->sleep.waker, kernel->sleep.woken_by_interrupt);
+		json_sleep(json, kernel->sleep.syscall, kernel->sleep.waker,
+			   kernel->sleep.woken_by_interrupt);
 	else if (kernel->kind == KERNEL_EVENT_TRACEPOINT)
 		json_fields(json, kernel);
 	else

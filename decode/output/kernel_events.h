@@ -21,4 +21,5 @@ MUST_CHECK struct error *json_kernel_event(struct json *json, const struct walk 
 void json_thread(struct json *json, const struct thread *thread);
 
 /* The members "waker" and "woken_by_interrupt". */
-void json_waker(struct json *json, const struct thread *waker, bool by_interrupt);
+void json_sleep(struct json *json, const char *syscall, const struct thread *waker,
+		bool by_interrupt);

@@ -63,7 +63,7 @@ static int by_key(const void *one, const void *other)
 {
 	const struct event_sum *a = one, *b = other;
 
-	return COMPARE(a->thread->index, b->thread->index) ?: compare_names(a, b) ?: COMPARE(a->stack, b->stack) ?: COMPARE(waker_number(a), waker_number(b));
+	return COMPARE(a->thread->index, b->thread->index) ?: compare_names(a, b) ?: COMPARE(a->stack, b->stack) ?: COMPARE(waker_number(a), waker_number(b)) ?: strcmp(a->slept_in ?: "", b->slept_in ?: "");
 }
 
 static uint64_t hash_of(const struct event_sum *row)
@@ -118,6 +118,7 @@ static struct error *add_event(void *context, const struct placed_event *placed,
 	if (event->kind == KERNEL_EVENT_SYSCALL)
 		row.syscall = event->syscall.number;
 	if (event->kind == KERNEL_EVENT_SLEEP) {
+		row.slept_in = event->sleep.syscall;
 		row.waker = event->sleep.waker;
 		row.woken_by_interrupt = event->sleep.woken_by_interrupt;
 	}

@@ -19,6 +19,7 @@ struct event_sum {
 	const char *name; /* of the event; for a fault, of its mapping, or NULL */
 	int syscall;      /* its number, or UNKNOWN_ID */
 	uint32_t stack;
+	const char *slept_in; /* the name of a system call, or NULL */
 	const struct thread *waker;
 	bool woken_by_interrupt;
 	uint32_t mapping_stack;

@@ -306,3 +306,23 @@ def test_damaged_tracepoint_formats_never_crash(cstrace, tmp_path, code):
     for data in cases:
         story.perf.features[perf_file.FEATURE_TRACING_DATA] = data
         cstrace.run("decode", story.perf.write(tmp_path), "--view", "events", "--json")
+
+
+@pytest.mark.parametrize("events, second", [(True, "nanosleep"), (False, None)])
+def test_a_sleep_names_its_system_call(cstrace, tmp_path, events, second):
+    story = Story(assemble("""
+    _start: mov     x8, #63
+    .first: svc     0
+            mov     x8, x0
+    .then:  svc     0
+            nop
+    .end:   nop"""), events=events)
+    thread = story.start("_start").run("first").enter_syscall(READ).sleep(3000).leave_syscall()
+    thread.run("then").enter_syscall(NANOSLEEP).sleep(2000).leave_syscall()
+    thread.run("end").exception().sleep(1000)
+    path = story.write(tmp_path)
+    sleeps = of_type(cstrace.items(path, view="events"), "sleep")
+    assert [sleep["syscall"] for sleep in sleeps] == ["read", second, None]
+    rows = cstrace.json("report", path, "--view", "sleep")["sleeps"]
+    assert {row["syscall"] for row in rows} == {"read", second, None}
+    assert "\n    in read\n" in cstrace.run("report", path, "--view", "sleep").stdout

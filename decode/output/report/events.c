@@ -138,12 +138,18 @@ static struct error *print_row(struct table *table, const struct event_sum *row)
 			    &row->stats, true);
 	TRY(print_row_stack(table, is_kind(table, KERNEL_EVENT_FAULT) ? "touched by " : "",
 			    row->stack));
-	if (row->waker || row->woken_by_interrupt) {
-		fprintf(out, "%*swoken by %s", STACK_INDENT, "", row->waker ? "" : "an interrupt");
-		if (row->waker)
-			print_thread(out, row->waker);
-		putc('\n', out);
-	}
+	bool was_woken = row->waker || row->woken_by_interrupt;
+
+	if (!row->slept_in && !was_woken)
+		return NULL;
+	pad_to(out, 0, STACK_INDENT);
+	if (row->slept_in)
+		fprintf(out, "in %s%s", row->slept_in, was_woken ? ", " : "");
+	if (was_woken)
+		fputs(row->waker ? "woken by " : "woken by an interrupt", out);
+	if (row->waker)
+		print_thread(out, row->waker);
+	putc('\n', out);
 	return NULL;
 }
 
@@ -307,7 +313,7 @@ static struct error *json_row(struct json *json, const struct event_sums *sums,
 		json_uint(json, "errors", row->stats.errors);
 		json_count_if(json, "bytes", row->stats.has_bytes, row->stats.bytes);
 	} else if (sums->kind == KERNEL_EVENT_SLEEP) {
-		json_waker(json, row->waker, row->woken_by_interrupt);
+		json_sleep(json, row->slept_in, row->waker, row->woken_by_interrupt);
 	}
 	json_end_object(json);
 	return NULL;
