@@ -89,6 +89,8 @@ const struct option_spec code_options[] = {
 	{ "image", 0, OPTION_STRINGS, FIELD(images), "FILE[@ADDRESS]",
 	  "use this ELF file or memory dump, loaded at ADDRESS; may be repeated", NULL },
 	{ "vmlinux", 0, OPTION_STRING, FIELD(vmlinux), "FILE", "the kernel's ELF file", NULL },
+	{ "debuginfod", 0, OPTION_FLAG, FIELD(debuginfod), NULL,
+	  "fetch missing binaries and debug files from the servers in DEBUGINFOD_URLS", NULL },
 	{ 0 },
 };
 

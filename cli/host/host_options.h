@@ -29,6 +29,7 @@ struct host_options {
 
 	const char *symfs, *vmlinux;
 	struct string_list images;
+	bool debuginfod;
 
 	struct chosen_id pid, tid;
 	struct time_window window;

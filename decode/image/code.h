@@ -57,6 +57,7 @@ struct code_options {
 	const char *symfs, *vmlinux; /* or NULL */
 	const char *const *images;   /* each FILE[@ADDRESS] */
 	size_t image_count;
+	bool debuginfod; /* ask its servers for what is not found here */
 };
 
 MUST_CHECK struct error *code_open(const struct recording *recording,

@@ -26,6 +26,8 @@ static struct error *build_spaces(struct code *code)
 static struct error *build(struct code *code, const struct code_options *options)
 {
 	TRY(search_open(&code->search, code->recording, options->symfs));
+	if (options->debuginfod)
+		TRY(debuginfod_open(&code->search.debuginfod));
 	TRY(given_open(code, options));
 	return build_spaces(code);
 }

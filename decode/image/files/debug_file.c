@@ -1,4 +1,4 @@
-/* Finds debug files where GDB would, on this machine and under --symfs, but never on a network. */
+/* Finds debug files where GDB would, on this machine, under --symfs, and last on servers. */
 #include "decode/image/files/debug_file.h"
 
 #include <lzma.h>
@@ -63,7 +63,7 @@ static struct error *try_each(struct code *code, const struct candidates *paths,
 static struct error *choose(struct code *code, const struct candidates *named,
 			    const struct wanted *wanted, const struct binary **best)
 {
-	AUTO_CANDIDATES struct candidates by_id = { 0 };
+	AUTO_CANDIDATES struct candidates by_id = { 0 }, fetched = { 0 };
 
 	*best = NULL;
 	array_for_each (given, &code->given.files)
@@ -73,7 +73,11 @@ static struct error *choose(struct code *code, const struct candidates *named,
 	if (*best && binary_has_dwarf(*best))
 		return NULL;
 	TRY(search_by_build_id(&code->search, &wanted->build_id, &by_id));
-	return try_each(code, &by_id, wanted, best);
+	TRY(try_each(code, &by_id, wanted, best));
+	if (worth(*best) < 2)
+		TRY(search_servers(&code->search, FETCH_DEBUG_FILE, &wanted->build_id, &code->notes,
+				   &fetched));
+	return try_each(code, &fetched, wanted, best);
 }
 
 /* Where `link` may be, for a binary at `path` under `root`. */

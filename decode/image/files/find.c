@@ -177,6 +177,16 @@ static struct error *try_folders(struct finder *finder)
 		name);
 }
 
+static struct error *try_servers(struct finder *finder)
+{
+	struct code *code = finder->code;
+	AUTO_CANDIDATES struct candidates paths = { 0 };
+
+	TRY(search_servers(&code->search, FETCH_BINARY, &finder->image->key.build_id, &code->notes,
+			   &paths));
+	return try_each(finder, &paths, TRUST_USER);
+}
+
 struct error *image_is_missing(struct image_entry *image, const char *problem, const char *fix)
 {
 	TRY_ALLOC(problem && fix);
@@ -246,5 +256,7 @@ struct error *find_file(struct code *code, struct image_entry *image)
 	TRY(try_stored(&finder));
 	if (!image->binary)
 		TRY(try_folders(&finder));
+	if (!image->binary)
+		TRY(try_servers(&finder));
 	return image->binary ? NULL : give_up(&finder, what);
 }

@@ -112,6 +112,7 @@ void search_free(struct search *search)
 {
 	free(search->symfs);
 	free(search->cache);
+	debuginfod_close(search->debuginfod);
 	array_free(&search->stored_by_id);
 	array_free(&search->stored_by_path);
 	array_for_each (file, &search->index)
@@ -223,4 +224,15 @@ struct error *search_by_build_id(struct search *search, const struct build_id *i
 			TRY(add_build_id_folders(search, &resized, candidates));
 	}
 	return NULL;
+}
+
+struct error *search_servers(struct search *search, enum fetched_kind kind,
+			     const struct build_id *id, struct notes *notes,
+			     struct candidates *candidates)
+{
+	char *path = NULL;
+
+	if (search->debuginfod)
+		TRY(debuginfod_fetch(search->debuginfod, kind, id, notes, &path));
+	return path ? candidates_take(candidates, path) : NULL;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/text.h"
+#include "decode/image/files/debuginfod.h"
 #include "decode/input/recording.h"
 
 struct indexed_file {
@@ -13,6 +14,7 @@ struct search {
 	char *symfs; /* without a final slash; or NULL */
 	char *cache; /* perf's build-ID cache, or NULL */
 	ARRAY(const struct stored_code *) stored_by_id, stored_by_path;
+	struct debuginfod *debuginfod; /* or NULL */
 	bool indexed;
 	ARRAY(struct indexed_file) index; /* the ELF files under `symfs`, by build ID */
 };
@@ -45,3 +47,8 @@ const struct stored_code *search_stored_file(const struct search *search,
  */
 MUST_CHECK struct error *search_by_build_id(struct search *search, const struct build_id *id,
 					    struct candidates *candidates);
+
+/* Adds what a debuginfod server has for this build ID, if the user asked for that. */
+MUST_CHECK struct error *search_servers(struct search *search, enum fetched_kind kind,
+					const struct build_id *id, struct notes *notes,
+					struct candidates *candidates);
