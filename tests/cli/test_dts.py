@@ -30,12 +30,13 @@ def run(*command, text=None):
 
 
 class Tree:
-    """A compiled device tree, with an overlay applied."""
+    """A compiled device tree, with an overlay applied if there is one."""
 
     def __init__(self, source, overlay, folder):
-        self.path = folder / "applied.dtb"
+        self.path = folder / ("applied.dtb" if overlay else "base.dtb")
         run("dtc", "-q", "-@", "-I", "dts", "-o", folder / "base.dtb", text=source)
-        run("fdtoverlay", "-i", folder / "base.dtb", "-o", self.path, overlay)
+        if overlay:
+            run("fdtoverlay", "-i", folder / "base.dtb", "-o", self.path, overlay)
 
     def cells(self, node, name):
         return [int(cell) for cell in run("fdtget", "-tu", self.path, node, name).stdout.split()]
@@ -148,9 +149,30 @@ def test_the_l4t_overlay_enlarges_an_etr_that_has_no_label(tmp_path):
     assert tree.cells("/etr@8050000", "arm,buffer-size") == [16 << 20]
 
 
-@pytest.mark.parametrize("name", ["l4t", "mainline"])
+def test_the_nanos_nodes_lead_each_cpu_to_the_etr(linux, tmp_path):
+    source = preprocess(linux, f'''#include "tegra210-p3450-0000.dts"
+                                   #include "{ROOT}/configs/jetson-nano/coresight.dtsi"''')
+    tree = Tree(source, None, tmp_path)
+    ends = {tree.handle(f"{port}/endpoint"): f"{port}/endpoint" for node in tree.children("")
+            if re.match("/(etm|funnel|etf|replicator|etr)", node)
+            for port in tree.children(f"{node}/ports")}
+    far = {end: ends[tree.cells(end, "remote-endpoint")[0]] for end in ends.values()}
+    assert all(far[far[end]] == end for end in far)
+    for cpu in range(4):
+        path = [f"/etm@73{4 + cpu}40000"]
+        assert tree.cells(path[0], "cpu") == [tree.handle(f"/cpus/cpu@{cpu}")]
+        assert tree.cells(far[f"{path[0]}/ports/port@0/endpoint"][:-len("/endpoint")],
+                          "reg") == [cpu]
+        for _ in range(5):
+            path.append("/" + far[f"{path[-1]}/ports/port@0/endpoint"].split("/")[1])
+        assert path[1:] == ["/funnel@73010000", "/funnel@72010000", "/etf@72030000",
+                            "/replicator", "/etr@72050000"]
+
+
+@pytest.mark.parametrize("name", ["tx2/kernel-l4t", "tx2/kernel-mainline", "nano/kernel-l4t",
+                                  "orin/kernel-l4t"])
 def test_the_fragments_name_real_options(linux, name):
     known = run("grep", "-rhE", "--include=Kconfig*", "^(menu)?config ", linux).stdout.split()
-    lines = (ROOT / f"configs/jetson-tx2/kernel-{name}.config").read_text().splitlines()
+    lines = (ROOT / f"configs/jetson-{name}.config").read_text().splitlines()
     options = {re.fullmatch(r"CONFIG_(\w+)=y", line)[1] for line in lines if line[0] != "#"}
     assert {"CORESIGHT_SOURCE_ETM4X", "PID_IN_CONTEXTIDR"} <= options <= set(known)
