@@ -13,10 +13,12 @@ PYTHON ?= /usr/bin/python3
 BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DCSTRACE_VERSION='"$(VERSION)"' \
 	-iquote . -Iinclude -pthread -Wall -Wextra
 HOST_FLAGS = $(BASE_FLAGS) -DCSTRACE_HOST -fPIC -fvisibility=hidden
-CAPTURE_LIBS := -lelf -linih -lzstd -llzma -lz
+CAPTURE_LIBS := -larchive -lelf -linih -lzstd -llzma -lz
 DECODE_LIBS := -lopencsd_c_api -lopencsd -ldw -lelf -lcapstone -ltraceevent -linih -lzstd -llzma \
 	-liberty -lz -lm
 HOST_LIBS = $(DECODE_LIBS) -pthread
+# The shared libarchive would load libxml2 and ICU at every start.
+PROGRAM_LIBS = -l:libarchive.a $(HOST_LIBS)
 
 sources = $(sort $(wildcard $(foreach folder,$(1),$(folder)/*.c $(folder)/*/*.c $(folder)/*/*/*.c)))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
@@ -40,7 +42,7 @@ $(BUILD)/core.a: $(call objects,$(CORE_SOURCES))
 
 $(BUILD)/cstrace: $(call objects,$(CLI_SOURCES)) $(BUILD)/core.a
 	@echo "  LINK  $@"
-	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(HOST_LIBS)
+	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(PROGRAM_LIBS)
 
 clean: ## remove what was built; downloads stay in the cache
 	rm -rf $(BUILD)

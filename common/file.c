@@ -3,10 +3,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <inttypes.h>
 
 #include "common/array.h"
 #include "common/units.h"
+
+#define OPEN_FOLDERS 16 /* for nftw */
 
 struct error *file_read_at(int fd, const char *name, uint64_t offset, void *bytes, size_t size)
 {
@@ -63,4 +66,26 @@ struct error *file_read_all(const char *path, size_t most, char **bytes, size_t 
 	if (size)
 		*size = used;
 	return NULL;
+}
+
+const char *temporary_folder(void)
+{
+	const char *folder = getenv("TMPDIR");
+
+	if (folder && *folder)
+		return folder;
+	/* /tmp is often held in memory, and a trace can be larger than that. */
+	return access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+	(void)status, (void)kind, (void)place;
+	remove(path);
+	return 0;
+}
+
+void remove_tree(const char *path)
+{
+	nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
 }

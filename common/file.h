@@ -9,6 +9,12 @@ MUST_CHECK struct error *file_read_at(int fd, const char *name, uint64_t offset,
 
 MUST_CHECK struct error *file_write(int fd, const char *name, const void *bytes, size_t size);
 
+/* TMPDIR, or else a folder on disk. */
+const char *temporary_folder(void);
+
+/* Removes what it can of a file, or of a folder with all in it. It follows no link. */
+void remove_tree(const char *path);
+
 /*
  * Reads a file of at most `most` bytes to its end, also one in /proc or /sys, and adds a NUL.
  * The caller frees `*bytes`. `size` may be NULL.

@@ -14,12 +14,11 @@ board: ## install missing packages, then build the static build/aarch64/cstrace 
 	@scripts/install-packages cross
 	@$(MAKE) --no-print-directory $(BOARD_BUILD)/cstrace
 
-# Phony, because the cache may have been deleted since the link was made.
+# Phony, because the cache may have been deleted, or the list of libraries may have changed.
 .PHONY: board-libraries
 board-libraries:
 	@mkdir -p $(BOARD_BUILD)
-	@test -d $(SYSROOT)/usr || \
-		{ folder=$$($(PYTHON) -m vboard.prepare libraries) && ln -sfn "$$folder" $(SYSROOT); }
+	@folder=$$($(PYTHON) -m vboard.prepare libraries) && ln -sfn "$$folder" $(SYSROOT)
 
 $(BOARD_BUILD)/obj/%.o: %.c | board-libraries
 	@mkdir -p $(@D)

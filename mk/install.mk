@@ -10,7 +10,7 @@ LIB_TO = "$(DESTDIR)$(LIBDIR)"
 $(MANUAL)/write: $(call objects,packaging/manual.c $(filter-out cli/main.c,$(CLI_SOURCES))) \
 		$(BUILD)/core.a
 	@mkdir -p $(@D)
-	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(HOST_LIBS)
+	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(PROGRAM_LIBS)
 
 $(MANUAL)/cstrace.1: $(MANUAL)/write
 	@echo "  MAN   $(MANUAL)"

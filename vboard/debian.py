@@ -82,7 +82,8 @@ def unpack(packages: Iterable[str], into: Path, only: Iterable[str] = ()) -> Non
 
 def static_libraries() -> Path:
     """A root folder with the headers and archives that the board's cstrace is built with."""
-    packages = ["libelf-dev", "libinih-dev", "libzstd-dev", "liblzma-dev", "zlib1g-dev"]
+    packages = ["libarchive-dev", "libelf-dev", "libinih-dev", "libzstd-dev", "liblzma-dev",
+                "zlib1g-dev"]
 
     def fill(folder: Path) -> None:
         say("downloading the arm64 libraries")

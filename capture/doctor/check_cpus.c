@@ -105,9 +105,7 @@ struct error *check_trace_ids(struct exam *exam)
 	const struct topology *topology = exam->topology;
 	struct cpu_list changed = { 0 }, suspect = { 0 };
 
-	/* A kernel that allots IDs as it goes is newer than this format, and allots one to a
-	 * reader. */
-	if (pmu_format(&topology->pmu, "cc_threshold"))
+	if (topology->pmu.allots_trace_ids)
 		return exam_find(exam, VERDICT_OK, "the kernel allots trace IDs as it needs them");
 	cpu_list_for_each (cpu, &topology->traceable) {
 		const struct trace_unit *unit = topology_cpu(topology, cpu)->unit;

@@ -8,6 +8,8 @@ static void add_packet(struct evidence *evidence, const struct expectation *expe
 {
 	if (kind == ETM4_IS_ADDRESS && packet->value == expected->address)
 		evidence->has_loop = true;
+	if (kind == ETM4_IS_ADDRESS && expected->is_own_code && !(packet->value >> 63))
+		evidence->has_stranger |= !expected->is_own_code(packet->value);
 	if ((kind == ETM4_IS_ADDRESS || kind == ETM4_IS_CONTEXT) && packet->has_context) {
 		uint32_t tid = expected->tid;
 
@@ -15,6 +17,8 @@ static void add_packet(struct evidence *evidence, const struct expectation *expe
 		evidence->has_thread |=
 			(packet->context & ETM4_CONTEXT_HAS_ID && packet->context_id == tid) ||
 			(packet->context & ETM4_CONTEXT_HAS_VMID && packet->vmid == tid);
+		if (expected->is_other_process && packet->context & ETM4_CONTEXT_HAS_ID)
+			evidence->has_stranger |= expected->is_other_process(packet->context_id);
 	}
 	if (kind == ETM4_IS_TIMESTAMP) {
 		if (!evidence->timestamps++)

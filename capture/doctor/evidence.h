@@ -7,7 +7,9 @@
 struct expectation {
 	struct etm4_format format;
 	int trace_id, tid;
-	uint64_t address; /* that the loop calls through a pointer */
+	uint64_t address;                      /* that the loop calls through a pointer */
+	bool (*is_own_code)(uint64_t address); /* these two may be NULL */
+	bool (*is_other_process)(uint32_t tid);
 };
 
 /* A zeroed one has seen nothing. */
@@ -15,6 +17,7 @@ struct evidence {
 	uint64_t bytes, own_bytes; /* from the sink, and of those under the expected ID */
 	int other_id;              /* under which bytes came instead, or 0 */
 	bool has_loop, has_thread;
+	bool has_stranger; /* another program ran on the CPU meanwhile */
 	uint64_t timestamps, first_time, last_time;
 };
 

@@ -62,6 +62,21 @@ bool diagnosis_is_good(const struct diagnosis *diagnosis)
 	return true;
 }
 
+void diagnosis_drop_open_questions(struct diagnosis *diagnosis)
+{
+	size_t kept = 0;
+
+	array_for_each (finding, &diagnosis->findings) {
+		if (finding->check == CHECK_CONTEXT_IDS && finding->verdict == VERDICT_NOTE) {
+			free(finding->message);
+			free(finding->fix);
+		} else {
+			diagnosis->findings.items[kept++] = *finding;
+		}
+	}
+	diagnosis->findings.count = kept;
+}
+
 void diagnosis_free(struct diagnosis *diagnosis)
 {
 	array_for_each (finding, &diagnosis->findings) {
@@ -69,4 +84,7 @@ void diagnosis_free(struct diagnosis *diagnosis)
 		free(finding->fix);
 	}
 	array_free(&diagnosis->findings);
+	array_for_each (trace, &diagnosis->traces)
+		packer_free(&trace->bytes);
+	array_free(&diagnosis->traces);
 }

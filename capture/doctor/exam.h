@@ -3,6 +3,7 @@
 
 #include "capture/doctor/firmware.h"
 #include "capture/doctor/kernel.h"
+#include "capture/packer.h"
 
 enum verdict {
 	VERDICT_OK,
@@ -36,10 +37,21 @@ struct finding {
 	char *fix; /* or NULL */
 };
 
+/* What a sink delivered in the self-test. */
+struct trial_trace {
+	const struct sink *sink;
+	int cpu;
+	struct packer bytes;
+};
+
 /* A zeroed one is empty. */
 struct diagnosis {
 	ARRAY(struct finding) findings;
+	ARRAY(struct trial_trace) traces; /* only those that show no other program */
 };
+
+/* Removes the notes that say what only a self-test can tell. */
+void diagnosis_drop_open_questions(struct diagnosis *diagnosis);
 
 /* True if no finding is an error. */
 bool diagnosis_is_good(const struct diagnosis *diagnosis);

@@ -41,7 +41,7 @@ static struct error *try_cpu(struct exam *exam, const struct cpu *cpu, const str
 {
 	bool is_default = topology_default_sink(exam->topology, cpu) == sink;
 	enum verdict verdict = is_default ? VERDICT_ERROR : VERDICT_WARNING;
-	struct trial trial = { 0 };
+	AUTO_TRIAL struct trial trial = { 0 };
 	struct error *failure = trial_run(exam->topology, cpu, sink, &trial);
 
 	if (failure) {
@@ -54,6 +54,11 @@ static struct error *try_cpu(struct exam *exam, const struct cpu *cpu, const str
 			error = exam_fix(exam, "%s", hint + strspn(hint, "\n "));
 		error_free(failure);
 		return error;
+	}
+	if (!trial.evidence.has_stranger) {
+		TRY_ALLOC(array_push(&exam->diagnosis->traces,
+				     (struct trial_trace){ sink, cpu->number, trial.bytes }));
+		trial.bytes = (struct packer){ 0 };
 	}
 	switch (evidence_shortfall(&trial.evidence)) {
 	case SHORTFALL_NONE:
@@ -102,22 +107,6 @@ static struct error *report_tally(struct exam *exam, const struct tally *tally)
 			   start_counter);
 }
 
-/* The note that only a self-test can tell whether there are context IDs. */
-static void drop_open_question(struct diagnosis *diagnosis)
-{
-	size_t kept = 0;
-
-	array_for_each (finding, &diagnosis->findings) {
-		if (finding->check == CHECK_CONTEXT_IDS && finding->verdict == VERDICT_NOTE) {
-			free(finding->message);
-			free(finding->fix);
-		} else {
-			diagnosis->findings.items[kept++] = *finding;
-		}
-	}
-	diagnosis->findings.count = kept;
-}
-
 struct error *doctor_self_test(const struct topology *topology, struct diagnosis *diagnosis)
 {
 	struct exam exam = { .root = topology->root,
@@ -131,7 +120,7 @@ struct error *doctor_self_test(const struct topology *topology, struct diagnosis
 			       ? exam_find(&exam, VERDICT_NOTE,
 					   "not run, because of the error above")
 			       : NULL;
-	drop_open_question(diagnosis);
+	diagnosis_drop_open_questions(diagnosis);
 	array_for_each (sink, &topology->sinks) {
 		struct tally own = { .where = sink->name };
 

@@ -1,6 +1,7 @@
 /* Traces the self-test's loop in a session, as a recording would. */
 #include "capture/doctor/trial.h"
 
+#include <dlfcn.h>
 #include <sched.h>
 #include <signal.h>
 
@@ -29,10 +30,29 @@ static void run_loop(void)
 	}
 }
 
+/* The static program's code is all in one piece. The host's also runs that of its libraries. */
+static bool is_own_code(uint64_t address)
+{
+	extern char __executable_start[], etext[]; /* NOLINT(bugprone-reserved-identifier) */
+	Dl_info library;
+
+	return (address >= (uintptr_t)__executable_start && address < (uintptr_t)etext) ||
+	       dladdr((void *)(uintptr_t)address, &library);
+}
+
+static bool is_other_process(uint32_t tid)
+{
+	int pid = proc_process_of((int)tid);
+
+	return pid != UNKNOWN_ID && pid != getpid();
+}
+
 static struct error *take_chunk(void *taker, const struct trace_chunk *chunk)
 {
 	struct trial *trial = taker;
 
+	pack_bytes(&trial->bytes, chunk->bytes, chunk->size);
+	TRY(packer_check(&trial->bytes));
 	return evidence_add(&trial->evidence, &trial->expected, chunk->bytes, chunk->size,
 			    chunk->flags & PERF_AUX_FLAG_CORESIGHT_FORMAT_RAW);
 }
@@ -64,6 +84,8 @@ static struct error *capture_loop(struct session *session, struct trial *trial)
 		.trace_id = (int)(words[CS_ETM4_TRACEIDR] & CS_ETM_TRACE_ID_MASK),
 		.tid = gettid(),
 		.address = (uintptr_t)landmark,
+		.is_own_code = is_own_code,
+		.is_other_process = is_other_process,
 	};
 	TRY(session_connect(session, output));
 	TRY(session_start(session));

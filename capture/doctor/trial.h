@@ -2,12 +2,21 @@
 #pragma once
 
 #include "capture/doctor/evidence.h"
+#include "capture/packer.h"
 #include "capture/topology/topology.h"
 
 struct trial {
 	struct expectation expected;
 	struct evidence evidence;
+	struct packer bytes; /* as the sink delivered them */
 };
+
+#define AUTO_TRIAL CLEANUP(trial_free)
+
+static inline void trial_free(struct trial *trial)
+{
+	packer_free(&trial->bytes);
+}
 
 /* Uses the back end that `record` would, and puts everything back, also after an error. */
 MUST_CHECK struct error *trial_run(const struct topology *topology, const struct cpu *cpu,

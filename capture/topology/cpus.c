@@ -1,4 +1,6 @@
 /* Lists the CPUs and names their cores. A name only words messages; nothing is decided by it. */
+#include <ctype.h>
+
 #include "capture/topology/device_tree.h"
 #include "capture/topology/parts.h"
 
@@ -64,6 +66,9 @@ static void name_core(struct cpu *cpu, const char *folder)
 	else
 		snprintf(cpu->core, sizeof cpu->core, "%.*s", (int)sizeof cpu->core - 1,
 			 compatible.text);
+	/* The name goes into tables as it is, and a board file may come from anyone. */
+	for (char *at = cpu->core; *at; at++)
+		*at = isprint((unsigned char)*at) ? *at : '?';
 }
 
 struct error *read_cpus(struct topology *topology)

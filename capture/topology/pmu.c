@@ -68,6 +68,8 @@ struct error *read_pmu(struct topology *topology)
 			TRY_ALLOC(array_push(&pmu->formats, format));
 	}
 	pmu->kernel_at_el2 = is_kernel_at_el2(topology);
+	/* No file tells. This format is the nearest in age that is not older. */
+	pmu->allots_trace_ids = pmu_format(pmu, "cc_threshold");
 	return NULL;
 }
 

@@ -116,6 +116,7 @@ struct pmu {
 	uint32_t type;
 	bool has_sinks; /* a sink is chosen by its hash, and not with the one-shot enable_sink */
 	bool kernel_at_el2; /* with VHE */
+	bool allots_trace_ids; /* as they are needed, also to a reader of mgmt/trctraceid */
 	ARRAY(struct pmu_format) formats;
 };
 

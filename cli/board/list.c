@@ -1,10 +1,12 @@
 /* cstrace list: the CPUs, trace units, links and sinks of this machine. */
+#include "capture/board_file/load.h"
 #include "capture/topology/show.h"
 #include "cli/board/leftovers.h"
 #include "cli/command.h"
 
 struct settings {
 	bool json, dot;
+	const char *board;
 };
 
 static const struct option_spec options[] = {
@@ -14,15 +16,21 @@ static const struct option_spec options[] = {
 	{ .name = "dot",
 	  .offset = offsetof(struct settings, dot),
 	  .help = "write a graph for Graphviz" },
+	{ "board", 0, OPTION_STRING, offsetof(struct settings, board), "FILE",
+	  "show the board that doctor --save saved, and not this machine", NULL },
 	{ 0 },
 };
 
 static struct error *list(const struct settings *settings)
 {
+	AUTO_SAVED_BOARD struct saved_board board = { 0 };
 	AUTO_TOPOLOGY struct topology *topology = NULL;
 
-	restore_leftovers();
-	TRY(topology_read(SYSTEM_ROOT, &topology));
+	if (settings->board)
+		TRY(saved_board_open(settings->board, &board));
+	else
+		restore_leftovers();
+	TRY(topology_read(board.root.text, &topology));
 	if (settings->json)
 		topology_show_json(stdout, topology);
 	else if (settings->dot)
@@ -48,7 +56,7 @@ static int run(const struct command *command, char **arguments)
 static const struct command command = {
 	.name = "list",
 	.place = 10,
-	.synopsis = "[--json | --dot]",
+	.synopsis = "[--json | --dot] [--board FILE]",
 	.summary = "show the CPUs, trace units, links and sinks",
 	.description =
 		"Shows each CPU and whether it can be traced, what its trace unit can do, and the\n"

@@ -245,11 +245,7 @@ static struct error *with_spool_hint(struct error *error)
 struct error *spool_open(struct recording_storage *storage, const char *name,
 			 struct input_file *spool)
 {
-	const char *folder = getenv("TMPDIR");
-
-	/* /tmp is often held in memory, and a trace can be larger than that. */
-	if (!folder || !*folder)
-		folder = access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+	const char *folder = temporary_folder();
 	AUTO_FREE char *path = text_format("%s/cstrace-XXXXXX", folder);
 
 	TRY_ALLOC(path && (name = storage_string(storage, name, SIZE_MAX)));

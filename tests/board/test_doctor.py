@@ -1,5 +1,6 @@
 """`cstrace doctor` on the real drivers, with the board broken in one way after another."""
 import json
+import tarfile
 
 import pytest
 
@@ -18,7 +19,7 @@ done"""
 def examine(board, options="", prefix="", status=0):
     done = board.run(f"{prefix} cstrace doctor --json {options}", status=status)
     report = json.loads(done.stdout)
-    assert report["ready"] == (status == 0)
+    assert report["ready"] == (done.returncode == 0)
     return report["findings"]
 
 
@@ -169,3 +170,29 @@ def test_only_the_self_test_finds_etms_given_to_the_wrong_cpus(boards):
     found = faults(examine(board, "--self-test", status=1))
     assert [fault["check"] for fault in found] == ["self-test"] * 4
     assert all("CPU 3" in fault["message"] or "CPU 4" in fault["message"] for fault in found)
+
+
+def test_a_saved_board_shows_on_the_host_what_it_showed_itself(board, cstrace, tmp_path):
+    board.run("hostname private-name; echo 'sleep 99; :' >/tmp/private-program")
+    board.run("taskset -c 2 sh /tmp/private-program 99 >/dev/null 2>&1 &")
+    findings, listed = examine(board, "--save b.tar.gz"), board.run("cstrace list").stdout
+    assert [finding["verdict"] for finding in findings if finding["check"] == "self-test"] == [
+        "ok", "ok"]
+    assert cstrace.json("doctor", "--board", "b.tar.gz")["findings"] == findings
+    assert cstrace.run("list", "--board", "b.tar.gz").stdout == listed
+    with tarfile.open(tmp_path / "b.tar.gz") as archive:
+        files = {entry.name: archive.extractfile(entry).read() for entry in archive
+                 if entry.isfile()}
+    assert not any(b"private-" in name.encode() + content for name, content in files.items())
+    assert not any("chosen" in name or "cmdline" in name for name in files)
+    assert any(name.endswith("/remote-endpoint") for name in files)
+    assert any(b"CONFIG_CORESIGHT=" in content for content in files.values())
+    assert len(files[f"trials/{board.sink('etr')}-cpu5.bin"]) > 100
+
+
+def test_a_saved_board_has_no_trace_of_another_program(board, tmp_path):
+    board.run("taskset -c 4 sh -c 'while :; do :; done' >/dev/null 2>&1 &")
+    examine(board, "--save b.tar.gz", status=None)
+    with tarfile.open(tmp_path / "b.tar.gz") as archive:
+        cpus = {name[-5] for name in archive.getnames() if name.startswith("trials/")}
+    assert "5" in cpus and "4" not in cpus

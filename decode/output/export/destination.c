@@ -4,14 +4,13 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "common/file.h"
 #include "common/text.h"
 
 #define MOST_DRAFT_TRIES 100
-#define OPEN_FOLDERS 16 /* for nftw */
 
 static struct error *cannot_write(const struct destination *destination)
 {
@@ -122,18 +121,11 @@ struct error *destination_keep(struct destination *destination)
 	return NULL;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
-{
-	(void)status, (void)kind, (void)place;
-	remove(path);
-	return 0;
-}
-
 void remove_draft(const char *draft)
 {
 	/* Another thread may still be adding files. */
 	for (int attempt = 0; attempt < MOST_DRAFT_TRIES && access(draft, F_OK) == 0; attempt++)
-		nftw(draft, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+		remove_tree(draft);
 }
 
 void destination_close(struct destination *destination)
