@@ -52,6 +52,26 @@ class TestOtherSettings:
         recorder.assert_exact(steps, SIZE, "w")
 
 
+def test_the_cycle_threshold_and_what_a_plain_user_changed_are_back(boards, cstrace):
+    board = boards(disposable=True)
+    if not board.perf_shares_sinks():
+        pytest.skip("this kernel has no way back")
+    before = board.run(SETTINGS).stdout
+    for backend in "sysfs", "perf":
+        Recorder(board, cstrace, backend).run("--cycle-counts -- true")
+        assert board.run(SETTINGS).stdout == before
+    board.run("echo 1 >/proc/sys/kernel/perf_event_paranoid")
+    board.run("as-user cstrace record -o user.data --cycle-counts --return-stack -- true")
+    assert set(board.run(SETTINGS).stdout.splitlines()) - set(before.splitlines()) == set()
+
+
+def test_a_child_that_outlives_the_command_is_named(recorder):
+    done = recorder.run("-- sh -c 'sleep 99 >/dev/null 2>&1 & echo $!'")
+    assert "1 process that it started still ran" in done.stderr
+    assert f"cstrace record --pid {done.stdout.strip()}" in done.stderr
+    assert "still ran" not in recorder.run("-- sh -c 'true & wait'").stderr
+
+
 def test_the_back_ends_can_follow_each_other(board, cstrace, steps):
     for backend in ("perf", "sysfs", "perf"):
         recorder = Recorder(board, cstrace, backend)

@@ -2,7 +2,7 @@
 import pytest
 
 from support.command import addresses, gap_reasons, of_type
-from support.programs import (BARE_TEXT, assert_same_flow, in_bare_text, single_step,
+from support.programs import (BARE, BARE_TEXT, assert_same_flow, in_bare_text, single_step,
                               symbols)
 from support.recorder import DATA, Recorder, reference
 from support.stock_perf import perf
@@ -75,6 +75,17 @@ class TestFilters:
         main = symbols(dynamic)["main"]
         flow = single_step(dynamic, start="main")
         assert found["main"]["self"] == sum(0 <= at - flow[0] < len(main) for at in flow)
+
+    def test_a_nameless_function_is_taken_as_a_report_shows_it(self, recorder, program):
+        named = program("steps", *BARE)
+        recorder.board.install(program("steps", *BARE, "-s"))
+        recorder.run(f"-- steps {SIZE} w")
+        fib = symbols(named)["fib"]
+        shown = max(functions(recorder).values(), key=lambda row: row["self"])["name"]
+        assert shown == f"steps+{fib.start:#x}"
+        recorder.run(f"--filter {shown} -- steps {SIZE} w")
+        assert_same_flow(addresses(recorder.items()),
+                         [at for at in reference(named, SIZE, "w")[0] if at in fib])
 
     def test_a_library_function_is_traced_from_its_first_call(self, recorder, program):
         recorder.board.install(program("dynamic", "-lm"))

@@ -41,6 +41,14 @@ def test_a_mistake_names_its_line(cstrace, text, message):
     assert message in refusal(cstrace, text)
 
 
+@pytest.mark.parametrize("line", [
+    "events = sched, syscalls", "events = Sched Faults", "buffer-size = 0x400000",
+    "duration = 2sec", "duration = 5\u00b5s", "backend = SysFS", "cpus = 0, 3 - 5"])
+def test_values_may_be_spelt_in_the_ordinary_ways(cstrace, line):
+    (cstrace.cwd / "a.conf").write_text(f"[record]\n{line}\n")
+    assert_loads(cstrace, "a.conf", "--", "true")
+
+
 def test_a_missing_file_is_named(cstrace):
     assert "absent.conf" in cstrace.run("record", "--config", "absent.conf", "-a", status=1).stderr
 

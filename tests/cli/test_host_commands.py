@@ -67,6 +67,8 @@ def test_wrong_usage_is_status_2_and_says_what_is_right(cstrace, two, args, word
 @pytest.mark.parametrize("args, tid", [
     (["--pid", "8"], 8), (["--tid", "7"], 7), (["--cpus", "3-5"], 8),
     (["--time", "0.0015,"], 8), (["--time", ",1.5ms"], 7), (["--time", "+1.2ms,+2ms"], 8),
+    (["--time", " 0.0015, 2sec"], 8), (["--time", "+1200\u00b5s , +2 MS"], 8),
+    (["--cpus", " 3 - 5, "], 8), (["--pid", " 0x8"], 8),
 ])
 def test_a_filter_keeps_one_of_two_processes(cstrace, two, args, tid):
     items = cstrace.items(two, *args)

@@ -163,3 +163,10 @@ def test_stock_perf_reads_a_dump_with_its_events(board, cstrace, steps):
     text = perf(board.folder, "script", "-f", "-i", "cstrace.data", "--no-itrace", "--pid", pid)
     assert re.search(rf"steps +{pid} .*sys_enter: NR 172 ", text)  # getpid
     assert daemon.status()["backend"] == "sysfs"
+
+
+def test_a_name_cannot_forge_a_line_of_the_log(daemon, crash):
+    daemon.start("watch = *")
+    daemon.shell("""name=$(printf '/tmp/x\\nforged'); cp $(which crash) "$name"
+                    taskset -c 3 "$name" s || true; dumped 1""")
+    assert "forged" in daemon.log() and "\nforged" not in daemon.log()
