@@ -17,8 +17,8 @@ CAPTURE_LIBS := -larchive -lelf -linih -lzstd -llzma -lz
 DECODE_LIBS := -lopencsd_c_api -lopencsd -ldw -lelf -lcapstone -ltraceevent -linih -lzstd -llzma \
 	-liberty -lz -lm
 HOST_LIBS = $(DECODE_LIBS) -pthread
-# The shared libarchive would load libxml2 and ICU at every start.
-PROGRAM_LIBS = -l:libarchive.a $(HOST_LIBS)
+# The shared libarchive would load libxml2 and ICU at every start, for formats that are not used.
+PROGRAM_LIBS = -Wl,--gc-sections -l:libarchive.a $(HOST_LIBS)
 
 sources = $(sort $(wildcard $(foreach folder,$(1),$(folder)/*.c $(folder)/*/*.c $(folder)/*/*/*.c)))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))

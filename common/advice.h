@@ -39,6 +39,8 @@
 #define ADVICE_SINK "CPU %d can use: --sink %s (%s)"
 #define ADVICE_SMALLER_BUFFER "try a smaller --buffer-size"
 #define ADVICE_SAVE_BOARD "on the board, make one with: sudo cstrace doctor --save FILE"
+#define ADVICE_FEWER_TIMESTAMPS "try --backend sysfs, or --no-timestamps"
+#define ADVICE_FEWER_TIMESTAMPS_AS_ROOT "record as root, or with --no-timestamps"
 #define ADVICE_NO_PIN "try --no-pin"
 #define ADVICE_ATTACH "to trace it: cstrace record --pid %d"
 #define ADVICE_EVENTS "try: --events sched,syscalls,faults --call-graph fp"

@@ -100,6 +100,8 @@ def _node(device: Device, inputs: Inputs, style: str, enabled: bool) -> str:
         lines.append('clocks = <&trace_clock>; clock-names = "apb_pclk";')
     if device.kind == "etm":
         lines.append(f"cpu = <&{{/cpus/cpu@{device.cpu}}}>;")
+    if device.scatter_gather:
+        lines.append("arm,scatter-gather;")
     if device.kind == "etf" and style == "l4t":
         lines.append("coresight-default-sink;")
     lines.append((_l4t_graph if style == "l4t" else _mainline_graph)(device, inputs))

@@ -11,7 +11,7 @@ WINDOW_BASE = 0x7000_0000
 ADDRESSES = range(0x800_0000, 0x1000_0000, 0x1000)
 MAX_CPUS = 8
 KINDS = ("etm", "funnel", "replicator", "etf", "etr", "tpiu", "etm3")
-KEYS = ("kind", "address", "outputs", "cpu", "size", "tree")
+KEYS = ("kind", "address", "outputs", "cpu", "size", "tree", "bandwidth", "scatter-gather")
 UNMODELLED_KINDS = ("etm3",)  # no arm64 driver binds it, so it need only be in the tree
 
 
@@ -30,6 +30,8 @@ class Device:
     cpu: int = 0
     size: int = 0
     tree: str = ""  # the only style of tree that has it
+    bandwidth: int = 0
+    scatter_gather: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,9 +47,12 @@ class Layout:
 
     def model_arguments(self) -> list[str]:
         modelled = [d for d in self.devices.values() if d.kind not in UNMODELLED_KINDS]
-        devices = [f"device={d.kind}:{d.address:x}:{d.size or d.cpu}" for d in modelled]
-        return devices + [f"link={d.address:x}:{self.devices[link.target].address:x}:{link.port}"
-                          for d in modelled for link in d.outputs]
+        devices = [f"device={d.kind}:{d.address:x}:{d.size or d.cpu or int(d.scatter_gather)}"
+                   for d in modelled]
+        links = [f"link={d.address:x}:{self.devices[link.target].address:x}:{link.port}"
+                 for d in modelled for link in d.outputs]
+        limits = [f"bandwidth={d.address:x}:{d.bandwidth}" for d in modelled if d.bandwidth]
+        return devices + links + limits
 
 
 def _read_link(text: str, names: list[str]) -> Link:
@@ -72,7 +77,8 @@ def _read_device(section: configparser.SectionProxy, names: list[str], cpus: int
     outputs = tuple(_read_link(word, names) for word in section.get("outputs", "").split())
     size = int(section["size"], 0) if kind == "etf" else 0
     return Device(section.name, kind, WINDOW_BASE + address, outputs, cpu, size,
-                  section.get("tree", ""))
+                  section.get("tree", ""), section.getint("bandwidth", 0) if kind == "etm" else 0,
+                  kind == "etr" and section.getboolean("scatter-gather", False))
 
 
 def _check_wiring(device: Device, devices: dict[str, Device]) -> None:

@@ -13,12 +13,11 @@
 #define SMALLEST_DEFAULT_SIZE (64 * KIB)
 #define LARGEST_DEFAULT_SIZE (128 * MIB)
 #define LARGEST_PAUSED_SIZE (16 * MIB)
+#define LARGEST_UNSCATTERED_SIZE (512 * KIB)
 
 /* The sink's buffer, perf's ring and our two copies then take a quarter of what is available. */
 #define MEMORY_SHARE 16
 
-/* In bytes per microsecond: about what four Cortex-A57s make at most. */
-#define FASTEST_TRACE 1024
 #define SHORTEST_LOOK_PERIOD (100 * NS_PER_US)
 #define LONGEST_LOOK_PERIOD (8 * NS_PER_MS)
 
@@ -46,7 +45,7 @@ static struct error *hold_off_deep_idle(struct backend *backend)
 		path.text);
 }
 
-/* What the board can spare for an ETR that is to be drained. */
+/* What the board can spare for an ETR or a TRBE that is to be drained. */
 static uint64_t spare_size(const struct plan *plan, const struct sink *sink)
 {
 	const char *root = plan->topology->root;
@@ -72,7 +71,12 @@ static uint64_t first_buffer_size(const struct plan *plan)
 	if (!wanted) {
 		wanted = PLAIN_BUFFER_SIZE;
 		array_for_each (used, &plan->sinks) {
-			if (!used->sink->resizable || !plan->rights.sysfs)
+			/* A pause that comes blindly may come too late. */
+			if (used->sink->scatters && plan->request.pauses &&
+			    access(KCORE, R_OK) != 0)
+				return LARGEST_UNSCATTERED_SIZE;
+			if (!(used->sink->resizable || used->sink->kind == SINK_TRBE) ||
+			    !plan->rights.sysfs)
 				continue;
 			wanted = MAX(wanted, used->sink->size);
 			if (plan->request.streams && plan->attachment != ATTACH_THREADS)
@@ -109,6 +113,11 @@ static struct error *set_up(struct backend *backend)
 		TRY_ALLOC(array_reserve(&backend->gauges, backend->gauges.count + 1));
 		backend->gauges.items[backend->gauges.count++] =
 			gauge_open(used->sink, sink_capacity(backend, used->sink));
+		/* Only half of the ring is sure to lie between a start and the ring's end. */
+		if (pauses_trbe(backend->plan, used->sink)) {
+			array_last(&backend->gauges)->is_timed = true;
+			array_last(&backend->gauges)->capacity /= 2;
+		}
 	}
 	TRY(backend->operations->open(backend));
 	return backend->plan->attachment == ATTACH_CPUS ? try_a_start(backend) : NULL;
@@ -153,6 +162,7 @@ static struct error *open_parts(struct backend *backend)
 	TRY(borrow_hardware(plan, backend->setup.command, &backend->claim));
 	backend->to_reset = units_needing_reset(plan);
 	TRY(hold_off_deep_idle(backend));
+	TRY(pacing_set_up(plan, backend->claim, backend->setup.notes, &backend->pacing));
 	TRY(set_up_largest(backend));
 	return describe_trace(plan, plan->attachment == ATTACH_CPUS, &backend->description);
 }
@@ -326,7 +336,7 @@ struct error *backend_close(struct backend *backend)
 	if (!backend)
 		return NULL;
 	take_down(backend);
-	units_reset(backend->plan, &backend->to_reset);
+	error_free(units_run_briefly(backend->plan, &backend->to_reset, 0));
 
 	struct error *error = claim_release(backend->claim);
 

@@ -42,9 +42,15 @@ static uint64_t configuration_register(const struct plan *plan)
  * The register has the truth once the unit has been enabled, also after someone's write to `reset`
  * has changed the ID. Kernels that allot IDs to perf events as they go tell them in records.
  */
-static struct error *find_trace_id(const struct cpu *cpu, bool tried, int *trace_id)
+static struct error *find_trace_id(const struct plan *plan, const struct planned_cpu *planned,
+				   bool tried, int *trace_id)
 {
-	struct error *error = trace_unit_read_trace_id(cpu->unit, trace_id);
+	const struct cpu *cpu = planned->cpu;
+	/* There a read takes an ID for good, and there are fewer of them than a server has CPUs. */
+	bool is_needless =
+		plan->request.backend == BACKEND_PERF &&
+		(plan->topology->pmu.allots_trace_ids || planned->sink->kind == SINK_TRBE);
+	struct error *error = is_needless ? NULL : trace_unit_read_trace_id(cpu->unit, trace_id);
 
 	if (error && tried)
 		return error;
@@ -62,9 +68,9 @@ struct error *describe_trace(const struct plan *plan, bool tried,
 	array_for_each (planned, &plan->cpus) {
 		const struct trace_unit *unit = planned->cpu->unit;
 		bool is_ete = unit->protocol == PROTOCOL_ETE;
-		int trace_id;
+		int trace_id = 0;
 
-		TRY(find_trace_id(planned->cpu, tried, &trace_id));
+		TRY(find_trace_id(plan, planned, tried, &trace_id));
 
 		struct trace_source source = {
 			.cpu = planned->cpu->number,

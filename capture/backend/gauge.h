@@ -1,14 +1,22 @@
 /* How full a sink is, from its write pointer: an ETF or ETR raises no interrupt before it wraps. */
 #pragma once
 
+#include "capture/backend/scatter.h"
 #include "capture/topology/topology.h"
+
+/* In bytes per microsecond: about what four Cortex-A57s, or one fast core, make at most. */
+#define FASTEST_TRACE 1024
 
 struct gauge {
 	const struct sink *sink;
-	int status_fd, pointer_fd; /* -1 for a sink that has no such registers */
-	uint64_t capacity;         /* how much of the buffer may be used */
-	uint64_t base;             /* the buffer's address; UINT64_MAX until it has been seen */
+	/* -1 for a sink that has no such registers. An SMB has a read pointer for a status. */
+	int status_fd, pointer_fd;
+	uint64_t capacity; /* how much of the buffer may be used */
+	uint64_t base;     /* the buffer's address; UINT64_MAX until it has been seen */
 	bool base_is_exact;
+	bool is_scattered; /* `base` is then the address of a table */
+	bool is_timed;     /* it shows nothing, and is taken to fill as fast as any trace can */
+	struct scatter_table table;
 	uint64_t since;
 };
 

@@ -3,6 +3,7 @@
 
 #include "capture/backend/borrow.h"
 #include "capture/backend/gauge.h"
+#include "capture/backend/pacing.h"
 #include "capture/backend/unit_settings.h"
 #include "capture/packer.h"
 #include "capture/sideband/proc.h"
@@ -42,6 +43,7 @@ struct backend {
 	struct perf_state *perf;
 	struct claim *claim;      /* NULL without the right to change settings */
 	struct cpu_list to_reset; /* the units that it cannot restore */
+	struct pacing pacing;
 	int idle_hold;
 	struct trace_description description;
 	uint64_t buffer_size;       /* of each sink whose size can be chosen */
@@ -63,6 +65,15 @@ struct backend {
 static inline uint64_t sink_capacity(const struct backend *backend, const struct sink *sink)
 {
 	return sink->resizable || sink->kind == SINK_TRBE ? backend->buffer_size : sink->size;
+}
+
+/*
+ * A TRBE writes straight into its ring. At the watermark, and at the ring's end, it stops until its
+ * interrupt is served, which loses a little. So pauses have to come before either.
+ */
+static inline bool pauses_trbe(const struct plan *plan, const struct sink *sink)
+{
+	return sink->kind == SINK_TRBE && plan->request.pauses && plan->attachment == ATTACH_CPUS;
 }
 
 /* Fills the description from the plan. `tried` says that each unit has just been enabled. */

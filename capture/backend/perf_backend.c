@@ -7,8 +7,8 @@
 #include <pthread.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 
+#include "capture/backend/context_ids.h"
 #include "capture/backend/parts.h"
 #include "capture/failure.h"
 #include "capture/sideband/records.h"
@@ -32,7 +32,6 @@ struct aux_ring {
 	uint64_t off_since; /* the kernel has turned the events off; else 0 */
 	enum trailer_loss_cause off_cause;
 	bool has_container; /* one has been met on its CPU */
-	int last_pid;       /* of its last chunk */
 };
 
 struct perf_state {
@@ -100,10 +99,15 @@ static struct error *map_rings(struct backend *backend, struct aux_ring *ring, i
 static struct error *open_event(struct backend *backend, struct aux_ring *ring, int tid)
 {
 	const struct plan *plan = backend->plan;
+	const struct sink *sink = sink_of(backend, ring)->sink;
 	struct perf_event_attr attr = trace_event_attr(plan);
 	int fd;
 
-	attr.config2 = sink_of(backend, ring)->sink->perf_hash;
+	attr.config |= backend->pacing.config;
+	attr.config2 = backend->pacing.config2 | sink->perf_hash;
+	/* Only at the watermark does a running TRBE hand over what it has. */
+	if (sink->kind == SINK_TRBE)
+		attr.aux_watermark = backend->buffer_size / (pauses_trbe(plan, sink) ? 1 : 4);
 	attr.inherit = plan->attachment == ATTACH_THREADS && plan->request.scope == SCOPE_PROCESS;
 	/*
 	 * perf takes a plain address for the kernel's, and before Linux 5.18 refuses it if the
@@ -186,6 +190,17 @@ static struct error *filter_ring(const struct backend *backend, const struct aux
 	return NULL;
 }
 
+static struct error *reopen_ring(struct backend *backend, struct aux_ring *ring)
+{
+	pthread_rwlock_wrlock(&backend->perf->remapping);
+	close_ring(ring);
+
+	struct error *error = open_ring(backend, ring);
+
+	pthread_rwlock_unlock(&backend->perf->remapping);
+	return error ?: filter_ring(backend, ring);
+}
+
 static struct error *apply_ranges(struct backend *backend)
 {
 	array_for_each (ring, &backend->perf->rings)
@@ -215,13 +230,13 @@ static bool lacks_context_ids(const struct backend *backend, const struct aux_ri
 		 (CS_ETM4_CONFIGR_CONTEXT_ID | CS_ETM4_CONFIGR_VMID));
 }
 
-static struct error *warn_of_container(const struct backend *backend, const char *what, int number)
+static struct error *warn_of_container(const struct backend *backend, int cpu)
 {
 	return notes_add(
 		backend->setup.notes,
-		"the kernel left the thread IDs out of the trace of %s %d, because of a container; "
+		"the kernel left the thread IDs out of the trace of CPU %d, because of a container; "
 		"threads there are told apart by switch records and timestamps",
-		what, number);
+		cpu);
 }
 
 struct restart {
@@ -249,7 +264,7 @@ static struct error *start_from_own_cpu(const struct backend *backend, struct au
 			     sysfs_path("sys/devices/system/cpu", "cpu%d/online", ring->cpu).text,
 			     1))
 		return restart.error;
-	return warn_of_container(backend, "CPU", ring->cpu);
+	return warn_of_container(backend, ring->cpu);
 }
 
 static struct error *keep_context_ids(const struct backend *backend, struct aux_ring *ring)
@@ -257,23 +272,13 @@ static struct error *keep_context_ids(const struct backend *backend, struct aux_
 	return lacks_context_ids(backend, ring) ? start_from_own_cpu(backend, ring) : NULL;
 }
 
-/* A thread's own event starts as that thread comes to run, so there is no way round. */
-static struct error *check_namespace(const struct backend *backend, struct aux_ring *ring, int pid)
-{
-	struct stat ours, theirs;
-
-	if (backend->plan->attachment != ATTACH_THREADS || !backend->plan->context_ids ||
-	    pid == ring->last_pid)
-		return NULL;
-	ring->last_pid = pid;
-	if (stat(sysfs_path("/proc", "%d/ns/pid", pid).text, &theirs) != 0 ||
-	    stat("/proc/self/ns/pid", &ours) != 0 || ours.st_ino == theirs.st_ino)
-		return NULL;
-	return warn_of_container(backend, "process", pid);
-}
-
 static struct error *start_perf(struct backend *backend)
 {
+	/* Nothing else takes a TRBE back to the start of its ring. The CPU may be offline. */
+	array_for_each (ring, &backend->perf->rings)
+		if (pauses_trbe(backend->plan, sink_of(backend, ring)->sink) && ring->bytes &&
+		    ring->records.control->aux_head > ring->size / 2)
+			TRY(error_unless(reopen_ring(backend, ring), ENODEV));
 	array_for_each (ring, &backend->perf->rings)
 		TRY(ring->has_container ? start_from_own_cpu(backend, ring)
 					: switch_ring(ring, true));
@@ -291,6 +296,7 @@ static struct error *take_chunk(struct backend *backend, struct aux_ring *ring,
 {
 	const struct aux_record *aux = RECORD_AS(aux_record, record);
 	uint64_t *last_end = &backend->perf->chunk_ends.items[ring->sink_index];
+	const struct sink *sink = sink_of(backend, ring)->sink;
 	bool of_thread = ring->cpu == ANY_CPU;
 	struct trace_chunk chunk = {
 		.size = MIN(aux->size, ring->size),
@@ -309,7 +315,9 @@ static struct error *take_chunk(struct backend *backend, struct aux_ring *ring,
 	}
 	if (!chunk.size)
 		return NULL;
-	TRY(check_namespace(backend, ring, record->pid));
+	/* An SMB tells in no other way that it was full. */
+	if (sink->kind == SINK_SMB && chunk.size >= sink->size)
+		chunk.flags |= PERF_AUX_FLAG_TRUNCATED;
 	TRY_ALLOC(array_reserve(&backend->chunks, backend->chunks.count + 1));
 
 	void *room = pack_room(&backend->trace, chunk.size);
@@ -320,6 +328,11 @@ static struct error *take_chunk(struct backend *backend, struct aux_ring *ring,
 			 __ATOMIC_RELEASE);
 	backend->chunks.items[backend->chunks.count++] = chunk;
 	*last_end = chunk.end;
+	/* A thread's own event starts as that thread comes to run, so there is no way round. */
+	if (backend->plan->attachment == ATTACH_THREADS && backend->plan->context_ids &&
+	    chunk_lacks_context_ids(topology_cpu(backend->plan->topology, ring->cpu)->unit, room,
+				    chunk.size, sink->kind == SINK_TRBE))
+		return warn_of_container(backend, ring->cpu);
 	return NULL;
 }
 
@@ -462,14 +475,7 @@ static struct error *resume_cpu(struct backend *backend, int cpu)
 	array_for_each (ring, &backend->perf->rings) {
 		if (ring->cpu != cpu)
 			continue;
-		pthread_rwlock_wrlock(&backend->perf->remapping);
-		close_ring(ring);
-
-		struct error *error = open_ring(backend, ring);
-
-		pthread_rwlock_unlock(&backend->perf->remapping);
-		TRY(error);
-		TRY(filter_ring(backend, ring));
+		TRY(reopen_ring(backend, ring));
 		/* A sink that has no other CPU has got a new buffer. */
 		if (cpu_list_count(&sink_of(backend, ring)->cpus) == 1)
 			gauge_reset(&backend->gauges.items[ring->sink_index]);

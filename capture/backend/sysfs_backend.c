@@ -25,6 +25,12 @@ static struct error *apply_ranges(struct backend *backend)
 	return NULL;
 }
 
+/* The newest kernels answer with ENODEV. */
+static struct error *unless_offline(struct error *error)
+{
+	return error_unless(error_unless(error, ENXIO), ENODEV);
+}
+
 static struct error *enable_source(struct backend *backend, const struct sink *sink, int cpu)
 {
 	if (backend->plan->sinks.count > 1)
@@ -35,7 +41,7 @@ static struct error *enable_source(struct backend *backend, const struct sink *s
 	if (!error)
 		cpu_list_add(&backend->enabled, cpu);
 	if (!error || error->number != EBUSY)
-		return error_unless(error, ENXIO); /* the CPU is offline */
+		return unless_offline(error);
 	error_free(error);
 	return error_start_refused(sink->name);
 }
@@ -102,7 +108,7 @@ static struct error *read_sink(struct backend *backend, const struct planned_sin
 static struct error *disable_source(struct backend *backend, int cpu)
 {
 	cpu_list_remove(&backend->enabled, cpu);
-	return sysfs_write(unit_of(backend, cpu)->path, "enable_source", "0\n");
+	return unless_offline(sysfs_write(unit_of(backend, cpu)->path, "enable_source", "0\n"));
 }
 
 /*

@@ -10,5 +10,9 @@
 /* The CPUs whose units a claim could not restore. Ask before any setting is changed. */
 struct cpu_list units_needing_reset(const struct plan *plan);
 
-/* Does what it can. The trace must be off, and the plan's own events closed. */
-void units_reset(const struct plan *plan, const struct cpu_list *cpus);
+/*
+ * Runs an event on each of these CPUs. The trace must be off, and the plan's own
+ * events closed. With a configuration's ID in `config2`, it lasts longer than a counter can count.
+ */
+MUST_CHECK struct error *units_run_briefly(const struct plan *plan, const struct cpu_list *cpus,
+					   uint64_t config2);

@@ -28,11 +28,17 @@
 #define CYCLE_THRESHOLD 0x100
 
 /* A counter that counts cycles and reloads itself asks for a timestamp whenever it reaches 0. */
-#define TIMESTAMP_CYCLES 0x1000
 #define TIMESTAMP_COUNTER 0
 #define TIMESTAMP_RESOURCE 2
 #define COUNTER_SELF_RELOAD (1U << 16)
 #define RESOURCE_COUNTER_AT_ZERO(counter) (2U << 16 | 1U << (counter))
+
+/* What the driver's strobing uses beside those. */
+#define STROBING_COUNTER 1
+#define STROBING_RESOURCE 3
+
+static const char *const counter_settings[] = { "cntrldvr", "cntr_val", "cntr_ctrl", NULL };
+static const char *const resource_settings[] = { "res_ctrl", NULL };
 
 #define ALL_ADDRESSES "0x0 0xffffffffffffffff"
 #define UNUSED_PAIR "0x0 0x0"
@@ -142,8 +148,6 @@ struct error *unit_keep_settings(struct claim *claim, const struct plan *plan,
 	static const char *const plain[] = { "ns_exlevel_vinst", "s_exlevel_vinst", "event_vinst",
 					     "event_ts",         "syncfreq",        "bb_ctrl",
 					     "cyc_threshold",    "cntr_idx",        "res_idx" };
-	static const char *const counter[] = { "cntrldvr", "cntr_val", "cntr_ctrl", NULL };
-	static const char *const resource[] = { "res_ctrl", NULL };
 	char mode[32];
 
 	for (size_t i = 0; i < COUNT_OF(plain); i++)
@@ -153,10 +157,22 @@ struct error *unit_keep_settings(struct claim *claim, const struct plan *plan,
 		 (uint32_t)sysfs_number_or(unit->path, "mode", 0) | MODE_STARTED);
 	TRY(claim_undo_by_writing(claim, unit->path, "mode", mode));
 	if (has_timestamp_counter(plan, unit)) {
-		TRY(keep_indexed(claim, unit, "cntr_idx", TIMESTAMP_COUNTER, counter));
-		TRY(keep_indexed(claim, unit, "res_idx", TIMESTAMP_RESOURCE, resource));
+		TRY(keep_indexed(claim, unit, "cntr_idx", TIMESTAMP_COUNTER, counter_settings));
+		TRY(keep_indexed(claim, unit, "res_idx", TIMESTAMP_RESOURCE, resource_settings));
 	}
 	return keep_comparators(claim, plan, unit);
+}
+
+struct error *unit_keep_strobing(struct claim *claim, const struct trace_unit *unit)
+{
+	static const char *const sequencer[] = { "seq_event", NULL };
+
+	TRY(keep_indexed(claim, unit, "cntr_idx", STROBING_COUNTER, counter_settings));
+	TRY(keep_indexed(claim, unit, "res_idx", STROBING_RESOURCE, resource_settings));
+	if (sysfs_number_or(unit->path, "nrseqstate", 0) < 2)
+		return NULL;
+	TRY(claim_keep_value(claim, unit->path, "seq_idx"));
+	return keep_indexed(claim, unit, "seq_idx", 0, sequencer);
 }
 
 static uint32_t mode_for(const struct plan *plan)

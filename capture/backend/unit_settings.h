@@ -6,6 +6,7 @@
 #include "capture/plan/plan.h"
 
 #define FIRST_KERNEL_ADDRESS (1ULL << 63)
+#define TIMESTAMP_CYCLES 0x1000 /* between two timestamps */
 
 struct address_range {
 	uint64_t start, end; /* the end is not in it */
@@ -22,3 +23,6 @@ MUST_CHECK struct error *unit_program(const struct plan *plan, const struct trac
 /* With no range, all addresses are traced. */
 MUST_CHECK struct error *unit_program_ranges(const struct plan *plan, const struct trace_unit *unit,
 					     const struct address_range *ranges, size_t count);
+
+/* Also notes what a perf event with the `autofdo` configuration overwrites. */
+MUST_CHECK struct error *unit_keep_strobing(struct claim *claim, const struct trace_unit *unit);

@@ -30,6 +30,7 @@ static const char *const with_contents[] = {
 	CPU_DEVICES "/cpu[0-9]*/of_node/{compatible,reg,*phandle}",
 	DEVICE_TREE "/{compatible,model}",
 	"sys/module/coresight*/parameters/*",
+	STROBING_PARAMETERS "/*/value",
 	"proc/sys/kernel/{osrelease,perf_event_paranoid,perf_event_mlock_kb}",
 };
 

@@ -84,8 +84,11 @@ static struct error *undo_line(const struct journal_line *line)
 	struct error *error =
 		sysfs_write("", line->subject + (*line->subject == '/'), "%s\n", line->value);
 
-	/* Drivers start with values that they refuse to be given, and modules can be unloaded. */
-	return error_unless(error_unless(error, EINVAL), ENOENT);
+	/*
+	 * Drivers start with values that they refuse to be given, modules can be unloaded, and the
+	 * newest kernels refuse all access to the unit of a CPU that is offline.
+	 */
+	return error_unless(error_unless(error_unless(error, EINVAL), ENOENT), ENODEV);
 }
 
 struct error *journal_undo(const struct journal *journal)

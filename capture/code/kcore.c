@@ -25,18 +25,31 @@ struct error *kcore_open(struct kcore *kcore)
 	return NULL;
 }
 
-bool kcore_offset_of(const struct kcore *kcore, uint64_t address, uint64_t size, uint64_t *offset)
+static bool find(const struct kcore *kcore, bool is_physical, uint64_t address, uint64_t size,
+		 uint64_t *offset)
 {
 	array_for_each (segment, &kcore->segments) {
-		uint64_t into = address - segment->p_vaddr;
+		uint64_t start = is_physical ? segment->p_paddr : segment->p_vaddr;
+		uint64_t into = address - start;
 
-		if (segment->p_type == PT_LOAD && into < segment->p_filesz &&
-		    size <= segment->p_filesz - into) {
+		if (segment->p_type == PT_LOAD && start && start != UINT64_MAX &&
+		    into < segment->p_filesz && size <= segment->p_filesz - into) {
 			*offset = segment->p_offset + into;
 			return true;
 		}
 	}
 	return false;
+}
+
+bool kcore_offset_of(const struct kcore *kcore, uint64_t address, uint64_t size, uint64_t *offset)
+{
+	return find(kcore, false, address, size, offset);
+}
+
+bool kcore_offset_of_physical(const struct kcore *kcore, uint64_t address, uint64_t size,
+			      uint64_t *offset)
+{
+	return find(kcore, true, address, size, offset);
 }
 
 void kcore_close(struct kcore *kcore)

@@ -19,4 +19,8 @@ MUST_CHECK struct error *kcore_open(struct kcore *kcore);
 /* Where in the file those addresses are. False if it does not show them all. */
 bool kcore_offset_of(const struct kcore *kcore, uint64_t address, uint64_t size, uint64_t *offset);
 
+/* The same for physical addresses. Linux 4.9 shows none. */
+bool kcore_offset_of_physical(const struct kcore *kcore, uint64_t address, uint64_t size,
+			      uint64_t *offset);
+
 void kcore_close(struct kcore *kcore);

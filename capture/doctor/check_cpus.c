@@ -1,5 +1,6 @@
 /* Checks each CPU: that it can be traced, may be, has its proper trace ID, and keeps its power. */
 #include "capture/doctor/exam.h"
+#include "common/perf_format.h"
 
 #define SYNC_PERIOD_AFTER_RESET 0x8 /* the driver's own default is 0xc */
 #define LATENCY_DEVICE "dev/cpu_dma_latency"
@@ -105,6 +106,12 @@ struct error *check_trace_ids(struct exam *exam)
 	const struct topology *topology = exam->topology;
 	struct cpu_list changed = { 0 }, suspect = { 0 };
 
+	if (topology->pmu.allots_trace_ids &&
+	    cpu_list_count(&topology->traceable) > CS_ETM_TRACE_ID_LAST)
+		return exam_find(
+			exam, VERDICT_NOTE,
+			"the kernel has %d trace IDs, so the sysfs back end cannot trace all CPUs at once",
+			CS_ETM_TRACE_ID_LAST);
 	if (topology->pmu.allots_trace_ids)
 		return exam_find(exam, VERDICT_OK, "the kernel allots trace IDs as it needs them");
 	cpu_list_for_each (cpu, &topology->traceable) {

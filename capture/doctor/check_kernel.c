@@ -75,6 +75,8 @@ struct error *check_kernel(struct exam *exam)
 			TRY(report_driver(exam, &coresight_drivers[id]));
 	if (exam_is_clear(exam))
 		TRY(exam_find(exam, VERDICT_OK, "the CoreSight drivers are loaded"));
+	if (exam->topology->pmu.kernel_at_el2)
+		TRY(exam_find(exam, VERDICT_NOTE, "the kernel runs at EL2"));
 	if (cpu_list_count(&exam->topology->traceable) && !sysfs_exists(exam->root, "proc/kcore")) {
 		TRY(exam_find(
 			exam, VERDICT_NOTE,
@@ -136,4 +138,20 @@ struct error *check_context_ids(struct exam *exam)
 	if (exam_is_clear(exam))
 		TRY(exam_find(exam, VERDICT_OK, "the trace will name each thread"));
 	return NULL;
+}
+
+struct error *check_timestamps(struct exam *exam)
+{
+	const struct topology *topology = exam->topology;
+	const struct pmu_format *format = pmu_format(&topology->pmu, "timestamp");
+
+	if (!topology->pmu.has_sinks || topology->pmu.strobing_id || (format && format->width > 1))
+		return NULL;
+	TRY(exam_find(
+		exam, VERDICT_NOTE,
+		"through perf this kernel makes a timestamp at every cycle, which can take most "
+		"of the trace; record avoids that through sysfs where it can"));
+	if (!pmu_format(&topology->pmu, "configid"))
+		return exam_fix(exam, "use Linux 5.15 or later");
+	return exam_fix(exam, "sudo mount -t configfs configfs /sys/kernel/config");
 }

@@ -139,6 +139,14 @@ static struct error *check_etr(struct exam *exam, const struct sink *sink)
 {
 	uint64_t pool = KIB * proc_number_or(exam->root, "proc/meminfo", "CmaTotal:", 10, 0);
 
+	if (sink->scatters && !sysfs_exists(exam->root, "proc/kcore")) {
+		TRY(exam_find(
+			exam, VERDICT_WARNING,
+			"%s scatters a buffer of 1 MiB or more, and without /proc/kcore nothing "
+			"shows how full that is, so drains come by the clock",
+			sink->name));
+		return exam_fix(exam, "build a kernel with CONFIG_PROC_KCORE=y");
+	}
 	if (!sink->contiguous)
 		return exam_find(exam, VERDICT_OK, "the %s of %s need not be contiguous",
 				 format_size(sink->size).text, sink->name);

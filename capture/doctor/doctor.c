@@ -30,6 +30,7 @@ static const struct {
 	{ check_buffer, CHECK_BUFFER, true },
 	{ check_trace_ids, CHECK_TRACE_IDS, true },
 	{ check_context_ids, CHECK_CONTEXT_IDS, true },
+	{ check_timestamps, CHECK_TIMESTAMPS, true },
 	{ check_idle, CHECK_IDLE, true },
 };
 

@@ -26,6 +26,7 @@ enum check {
 	CHECK_BUFFER,
 	CHECK_TRACE_IDS,
 	CHECK_CONTEXT_IDS,
+	CHECK_TIMESTAMPS,
 	CHECK_IDLE,
 	CHECK_SELF_TEST,
 };
@@ -94,4 +95,4 @@ typedef struct error *check_function(struct exam *exam);
 
 check_function check_kernel, check_device_tree, check_paths, check_authentication, check_cpus,
 	check_permissions, check_locked_memory, check_sinks, check_buffer, check_trace_ids,
-	check_context_ids, check_idle;
+	check_context_ids, check_timestamps, check_idle;

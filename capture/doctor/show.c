@@ -29,6 +29,7 @@ static const char *const check_names[] = {
 	[CHECK_BUFFER] = "buffer",
 	[CHECK_TRACE_IDS] = "trace-ids",
 	[CHECK_CONTEXT_IDS] = "context-ids",
+	[CHECK_TIMESTAMPS] = "timestamps",
 	[CHECK_IDLE] = "idle",
 	[CHECK_SELF_TEST] = "self-test",
 };

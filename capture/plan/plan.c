@@ -14,6 +14,7 @@
 
 #define SMALLEST_BUFFER (16 * KIB)
 #define LARGEST_BUFFER GIB
+#define STROBING_COUNTERS 2
 
 struct rights rights_probe(void)
 {
@@ -131,6 +132,22 @@ static bool pmu_can_share_sinks(const struct pmu *pmu)
 	return pmu->has_sinks && pmu_format(pmu, "contextid");
 }
 
+enum pacing_method plan_pacing(const struct plan *plan)
+{
+	const struct pmu *pmu = &plan->topology->pmu;
+	const struct pmu_format *format = pmu_format(pmu, "timestamp");
+
+	/* Old drivers use no counter for them. */
+	if (plan->request.features.no_timestamps || !pmu_can_share_sinks(pmu))
+		return PACING_NOT_NEEDED;
+	if (format && format->width > 1 && format->config == 0)
+		return PACING_BY_EXPONENT;
+	array_for_each (planned, &plan->cpus)
+		if (planned->cpu->unit->abilities.counters < STROBING_COUNTERS)
+			return PACING_NONE;
+	return pmu->strobing_id && plan->rights.sysfs ? PACING_BY_STROBING : PACING_NONE;
+}
+
 static bool uses_trbe(const struct plan *plan)
 {
 	array_for_each (used, &plan->sinks)
@@ -143,6 +160,10 @@ static struct error *sysfs_obstacle(const struct plan *plan)
 {
 	if (uses_trbe(plan))
 		return error_hint(error_new("the sysfs back end cannot use a TRBE"), ADVICE_PERF);
+	if (plan->cpus.count > CS_ETM_TRACE_ID_LAST)
+		return error_hint(error_new("sysfs has trace IDs for %d CPUs, and not for %zu",
+					    CS_ETM_TRACE_ID_LAST, plan->cpus.count),
+				  ADVICE_PERF);
 	if (!plan->rights.sysfs)
 		return error_hint(error_new("tracing through sysfs needs root"),
 				  "run it with sudo");
@@ -173,6 +194,9 @@ static enum attachment choose_attachment(const struct plan *plan)
 	const struct trace_request *request = &plan->request;
 
 	if (request->scope == SCOPE_CPUS || (request->snapshot && plan->rights.whole_cpus))
+		return ATTACH_CPUS;
+	/* A pause may have to map a TRBE's ring anew, which would drop inherited events. */
+	if (request->pauses && uses_trbe(plan) && plan->rights.whole_cpus)
 		return ATTACH_CPUS;
 	if (request->scope == SCOPE_THREAD && one_event_can_follow(plan))
 		return ATTACH_THREAD;
@@ -252,10 +276,14 @@ static enum backend_kind choose_backend(const struct plan *plan)
 	bool one_cpu;
 	bool perf_works = is_clear(perf_obstacle(plan, &one_cpu));
 
-	if (uses_trbe(plan))
+	if (uses_trbe(plan) || plan->cpus.count > CS_ETM_TRACE_ID_LAST)
 		return BACKEND_PERF;
 	/* Only sysfs can shorten the time between syncs. It cannot name threads at EL2, though. */
 	if (plan->request.snapshot && plan->rights.sysfs && !plan->kernel_at_el2)
+		return BACKEND_SYSFS;
+	/* It can always keep timestamps from taking most of the trace. */
+	if (plan_pacing(plan) == PACING_NONE && plan->rights.sysfs && !plan->kernel_at_el2 &&
+	    choose_attachment(plan) == ATTACH_CPUS)
 		return BACKEND_SYSFS;
 	/* Old drivers' perf mode names no threads and serves one CPU: sysfs is always better. */
 	if (perf_works && (pmu_can_share_sinks(&plan->topology->pmu) || !plan->rights.sysfs))

@@ -84,6 +84,16 @@ MUST_CHECK struct error *plan_make(const struct topology *topology,
 #define AUTO_PLAN CLEANUP(plan_free)
 void plan_free(struct plan *plan);
 
+/* What keeps the perf back end from asking for a timestamp at every cycle. */
+enum pacing_method {
+	PACING_NONE,
+	PACING_NOT_NEEDED,
+	PACING_BY_EXPONENT,
+	PACING_BY_STROBING,
+};
+
+enum pacing_method plan_pacing(const struct plan *plan);
+
 /* Whether a sink takes the trace of several of the traced CPUs. */
 bool plan_shares_a_sink(const struct plan *plan);
 

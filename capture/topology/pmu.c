@@ -68,6 +68,9 @@ struct error *read_pmu(struct topology *topology)
 			TRY_ALLOC(array_push(&pmu->formats, format));
 	}
 	pmu->kernel_at_el2 = is_kernel_at_el2(topology);
+	if (sysfs_exists(topology->root, STROBING_PARAMETERS))
+		pmu->strobing_id =
+			proc_number_or(folder.text, "events/autofdo", "configid=", 16, 0);
 	/* No file tells. This format is the nearest in age that is not older. */
 	pmu->allots_trace_ids = pmu_format(pmu, "cc_threshold");
 	return NULL;

@@ -18,11 +18,10 @@ enum tmc_configuration {
 
 const char *sink_kind_name(enum sink_kind kind)
 {
-	static const char *const names[] = { [SINK_TPIU] = "tpiu",
-					     [SINK_ETB] = "etb",
-					     [SINK_ETF] = "etf",
-					     [SINK_ETR] = "etr",
-					     [SINK_TRBE] = "trbe" };
+	static const char *const names[] = {
+		[SINK_TPIU] = "tpiu", [SINK_ETB] = "etb", [SINK_ETF] = "etf",
+		[SINK_SMB] = "smb",   [SINK_ETR] = "etr", [SINK_TRBE] = "trbe"
+	};
 
 	return names[kind];
 }
@@ -33,6 +32,8 @@ static enum sink_kind kind_of(const struct component *component)
 
 	if (sysfs_name_index(component->name, "trbe") != UNKNOWN_ID)
 		return SINK_TRBE;
+	if (sysfs_exists(component->path, "mgmt/buf_size"))
+		return SINK_SMB;
 	if (devid < 0)
 		return sysfs_exists(component->path, "mgmt/rdp") ? SINK_ETB : SINK_TPIU;
 	switch (register_field(devid, TMC_DEVID_CONFIGTYPE)) {
@@ -49,6 +50,8 @@ static uint64_t size_of(const struct sink *sink)
 {
 	const char *node = sink->component->node;
 
+	if (sink->kind == SINK_SMB)
+		return sysfs_number_or(sink->path, "mgmt/buf_size", 0);
 	/* An ETR's size register holds nothing, or the last user's size, until it is enabled. */
 	if (sink->kind == SINK_ETR && sink->resizable)
 		return sysfs_number_or(sink->path, "buffer_size", DEFAULT_ETR_SIZE);
@@ -59,12 +62,19 @@ static uint64_t size_of(const struct sink *sink)
 	       sysfs_number_or(sink->path, "mgmt/rsz", sysfs_number_or(sink->path, "mgmt/rdp", 0));
 }
 
-static bool needs_contiguous_memory(const struct sink *sink)
+/* The drivers that can scatter a buffer are those that can resize one. An IOMMU is preferred. */
+static bool scatters(const struct sink *sink)
 {
 	const char *node = sink->component->node;
 
-	/* The drivers that can scatter a buffer are those that can resize one. */
-	if (sink->resizable && node && sysfs_exists(node, "arm,scatter-gather"))
+	return sink->resizable && !sysfs_exists(sink->path, "../iommu_group") &&
+	       ((node && sysfs_exists(node, "arm,scatter-gather")) ||
+		strstr(sysfs_line(sink->path, "buf_modes_available").text, "tmc-sg"));
+}
+
+static bool needs_contiguous_memory(const struct sink *sink)
+{
+	if (sink->scatters)
 		return false;
 	array_for_each (output, &sink->component->outputs)
 		if (output->to->kind == COMPONENT_HELPER)
@@ -90,6 +100,7 @@ static struct error *add_sink(struct topology *topology, const struct component 
 		.in_use = register_field(sysfs_number_or(path, "mgmt/ctl", 0), TMC_CTL_TRACECAPTEN),
 	};
 	sink->resizable = sink->kind == SINK_ETR && sysfs_exists(path, "buffer_size");
+	sink->scatters = scatters(sink);
 	sink->contiguous = sink->kind == SINK_ETR && needs_contiguous_memory(sink);
 	sink->size = size_of(sink);
 	if (sink->kind != SINK_TRBE && sink->kind != SINK_TPIU)

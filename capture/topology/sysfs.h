@@ -15,6 +15,7 @@
 #define CORESIGHT_BUS "sys/bus/coresight"
 #define CORESIGHT_DEVICES CORESIGHT_BUS "/devices"
 #define CS_ETM_PMU "sys/bus/event_source/devices/cs_etm"
+#define STROBING_PARAMETERS "sys/kernel/config/cs-syscfg/features/strobing/params"
 #define CPU_DEVICES "sys/devices/system/cpu"
 #define DEVICE_TREE "sys/firmware/devicetree/base"
 

@@ -33,6 +33,7 @@ enum sink_kind {
 	SINK_TPIU, /* a port with no buffer: listed, never chosen */
 	SINK_ETB,
 	SINK_ETF,
+	SINK_SMB, /* UltraSoc's buffer in system memory, whose size the firmware sets */
 	SINK_ETR,
 	SINK_TRBE, /* the only one that raises an interrupt, and writes unformatted trace */
 };
@@ -45,6 +46,7 @@ struct sink {
 	uint64_t size;      /* in bytes; 0 for a TPIU, and for a TRBE, which fills perf's buffer */
 	bool resizable;     /* it has a buffer_size attribute */
 	bool contiguous;    /* its buffer is one block of physical memory */
+	bool scatters;      /* from 1 MiB on, its buffer is a table of physical pages */
 	uint32_t perf_hash; /* for the PMU's sinkid; 0 if the PMU does not list the sink */
 	struct cpu_list cpus; /* whose trace units have a path to it, offline ones too */
 	bool shared;          /* by several CPUs */
@@ -115,8 +117,9 @@ struct pmu {
 	bool present;
 	uint32_t type;
 	bool has_sinks; /* a sink is chosen by its hash, and not with the one-shot enable_sink */
-	bool kernel_at_el2; /* with VHE */
+	bool kernel_at_el2;    /* with VHE */
 	bool allots_trace_ids; /* as they are needed, also to a reader of mgmt/trctraceid */
+	uint32_t strobing_id;  /* of the `autofdo` configuration, if configfs shows it; else 0 */
 	ARRAY(struct pmu_format) formats;
 };
 
@@ -172,7 +175,7 @@ struct cpu_reason cpu_reason(const struct cpu *cpu);
 /* The same without the core's name. */
 const char *cpu_state_reason(enum cpu_state state);
 
-/* "etr", "etf", "etb", "trbe" or "tpiu". */
+/* "etr", "etf", "etb", "smb", "trbe" or "tpiu". */
 const char *sink_kind_name(enum sink_kind kind);
 
 /*
@@ -192,8 +195,8 @@ struct trace_path {
 struct trace_path topology_path(const struct cpu *cpu, const struct sink *sink);
 
 /*
- * The sink for a CPU that has a trace unit: its TRBE, else an ETR, else an ETF or ETB, and of one
- * kind the nearest. `wanted` is NULL, or narrows the choice to a sink's name or a kind's name.
+ * The sink for a CPU that has a trace unit: its TRBE, else an ETR, an SMB, an ETF or ETB, and of
+ * one kind the nearest. `wanted` is NULL, or narrows the choice to a sink's name or a kind's name.
  */
 MUST_CHECK struct error *topology_choose_sink(const struct topology *topology, int cpu,
 					      const char *wanted, const struct sink **sink);

@@ -38,7 +38,7 @@ def test_a_board_that_stops_is_reported_with_its_console(vboard):
 
 @pytest.mark.parametrize("options, message", [
     (["--kernel", "missing"], "there is no kernel image missing"),
-    (["--layout", "missing"], "give a file, or one of two-clusters, tx2"),
+    (["--layout", "missing"], "give a file, or one of scatter, two-clusters, tx2"),
     (["--disable", "missing"], "the layout has no 'missing', only etm0"),
 ])
 def test_a_wrong_option_is_explained(vboard, options, message):

@@ -177,6 +177,8 @@ static void add_newer_pmu(const struct machine *machine)
 		   "format/contextid=config:14,format/contextid1=config:14,"
 		   "format/contextid2=config:15,format/preset=config:0-3,"
 		   "format/retstack=config:29,format/sinkid=config2:0-31");
+	machine_write(machine, CS_ETM_PMU "/events/autofdo", "configid=0xa7c3dddd");
+	write_each(machine, STROBING_PARAMETERS, "window/value=0x1388,period/value=0x2710");
 }
 
 static void add_hash(const struct machine *machine, const char *sink, uint32_t hash)

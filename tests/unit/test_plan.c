@@ -218,9 +218,40 @@ TEST(an_old_kernel_at_el2_is_known_by_its_timer_and_names_no_threads)
 	assert_true(says(&made.plan.warnings, "cannot trace context IDs"));
 }
 
+TEST(where_perf_would_flood_the_trace_with_timestamps_auto_takes_sysfs)
+{
+	ON(machine_mainline_tx2);
+
+	assert_ok(PLAN(.scope = SCOPE_CPUS));
+	assert_int_equal(made.plan.request.backend, BACKEND_PERF);
+	machine_remove(&machine, STROBING_PARAMETERS);
+	assert_ok(PLAN(.scope = SCOPE_CPUS));
+	assert_int_equal(made.plan.request.backend, BACKEND_SYSFS);
+	assert_ok(PLAN(.scope = SCOPE_CPUS, .features.no_timestamps = true));
+	assert_int_equal(made.plan.request.backend, BACKEND_PERF);
+}
+
+TEST(an_smb_is_a_sink_and_sysfs_has_no_trace_ids_for_128_cpus)
+{
+	ON(machine_ete_server);
+
+	machine_set(&machine, "ultra_smb0", "enable_sink", "0");
+	machine_set(&machine, "ultra_smb0", "mgmt/buf_size", "0x200000");
+	for (int cpu = 0; cpu < 128; cpu++)
+		machine_link(&machine,
+			     sysfs_path(CORESIGHT_DEVICES, "ete%d/connections/out:0", cpu).text,
+			     CORESIGHT_DEVICES "/ultra_smb0");
+	assert_ok(PLAN(.sink = "smb"));
+	assert_int_equal(made.plan.sinks.items->sink->size, 2 * MIB);
+	assert_int_equal(made.plan.cpus.count, 128);
+	assert_error(PLAN(.sink = "smb", .backend = BACKEND_SYSFS), "trace IDs for 111 CPUs");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(where_perf_would_flood_the_trace_with_timestamps_auto_takes_sysfs),
+		cmocka_unit_test(an_smb_is_a_sink_and_sysfs_has_no_trace_ids_for_128_cpus),
 		cmocka_unit_test(an_old_kernel_at_el2_is_known_by_its_timer_and_names_no_threads),
 		cmocka_unit_test(cpus_without_a_unit_or_offline_are_skipped_with_a_line_each),
 		cmocka_unit_test(asking_only_for_denvers_fails_and_names_the_traceable_cpus),

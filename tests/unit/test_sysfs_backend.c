@@ -211,9 +211,21 @@ TEST(an_etf_that_another_tool_uses_blocks_the_etr_behind_it)
 	assert_attribute(&rig, ETM, "mode", "0x0");
 }
 
+TEST(an_smb_is_as_full_as_its_write_pointer_is_ahead)
+{
+	AUTO_RIG struct rig rig = tx2();
+
+	machine_set(&rig.machine, ETR, "mgmt/buf_size", "0x100000");
+	machine_set(&rig.machine, ETR, "mgmt/read_pos", "0x400f0000");
+	machine_set(&rig.machine, ETR, "mgmt/write_pos", "0x40030000");
+	assert_ok(OPEN(&rig, .sink = "smb"));
+	assert_int_equal(gauge_read(rig.backend->gauges.items), 25);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(an_smb_is_as_full_as_its_write_pointer_is_ahead),
 		cmocka_unit_test(a_unit_is_started_with_context_ids_and_timestamps_and_never_reset),
 		cmocka_unit_test(the_recording_gets_the_trace_id_that_the_hardware_shows),
 		cmocka_unit_test(a_read_of_the_whole_buffer_is_a_wrap),

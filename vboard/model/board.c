@@ -19,7 +19,7 @@ static const struct identity {
 	[DEVICE_FUNNEL] = { "funnel", 0x000bb908, 0x12, 0x38 },
 	[DEVICE_REPLICATOR] = { "replicator", 0, 0, 0 }, /* the kind without registers */
 	[DEVICE_ETF] = { "etf", 0x000bb961, 0x32, 0x380 },
-	[DEVICE_ETR] = { "etr", 0x000bb961, 0x21, 0x01000340 }, /* no scatter-gather */
+	[DEVICE_ETR] = { "etr", 0x000bb961, 0x21, 0x340 },
 	[DEVICE_TPIU] = { "tpiu", 0x000bb912, 0x11, 0xa0 },
 };
 
@@ -88,7 +88,7 @@ static bool reset(struct device *device, unsigned number)
 		return number && number % FRAME_SIZE == 0 &&
 		       tmc_init_etf(&device->tmc, device->window, number);
 	case DEVICE_ETR:
-		tmc_init_etr(&device->tmc, device->window, &device->board->ram);
+		tmc_init_etr(&device->tmc, device->window, &device->board->ram, number);
 		return true;
 	case DEVICE_TPIU:
 		REG(device->window, TMC_FFSR) = TMC_FFSR_STOPPED;
@@ -131,6 +131,16 @@ bool board_add_link(struct board *board, uint64_t from, uint64_t to, unsigned po
 	if (!source || !target || source->output_count == MAX_OUTPUTS || port >= FUNNEL_PORTS)
 		return false;
 	source->outputs[source->output_count++] = (struct link){ target, port };
+	return true;
+}
+
+bool board_limit_bandwidth(struct board *board, uint64_t address, unsigned bandwidth)
+{
+	struct device *device = device_at(board, address);
+
+	if (!device || device->kind != DEVICE_ETM)
+		return false;
+	device->etm.fifo.bandwidth = bandwidth;
 	return true;
 }
 

@@ -45,10 +45,14 @@ struct board {
 	pthread_mutex_t bus; /* guards everything downstream of the ETMs */
 };
 
-/* These return false for what the model cannot build. `number` is an ETM's CPU or an ETF's size. */
+/*
+ * These return false for what the model cannot build. `number` is an ETM's CPU, an ETF's size, or
+ * whether an ETR can scatter its buffer.
+ */
 MUST_CHECK bool board_add_device(struct board *board, const char *kind, uint64_t address,
 				 unsigned number);
 MUST_CHECK bool board_add_link(struct board *board, uint64_t from, uint64_t to, unsigned port);
+MUST_CHECK bool board_limit_bandwidth(struct board *board, uint64_t address, unsigned bandwidth);
 
 /* Whether an access at this offset in a page could have a side effect; most cannot. */
 bool board_watches(unsigned offset);

@@ -11,8 +11,8 @@
 #define AUTH_NON_INVASIVE_DEBUG 0xcc
 #define NS_PER_TICK 32
 #define MIN_CYCLE_THRESHOLD 4
-/* A counter may ask for a timestamp at every cycle; hardware drops requests while one waits. */
-#define MIN_TIMESTAMP_PERIOD 256
+#define FIFO_CAPACITY 128
+#define PER_MILLE 1000
 
 /* QEMU derives the guest's counter from this clock too, with another rate and offset. */
 static uint64_t timestamp_counter(void)
@@ -112,12 +112,47 @@ static void leave_view(struct etm *etm, uint64_t address, struct context context
 	etm_discontinuity(etm);
 }
 
+/* An A57 cannot be stalled, so its ETM drops all trace until the FIFO is empty again. */
+static bool overflows(struct etm *etm)
+{
+	struct fifo *fifo = &etm->fifo;
+	uint64_t drained = (etm->cycles - fifo->cycles) * fifo->bandwidth;
+
+	fifo->level += (etm->packets.bytes - fifo->bytes) * PER_MILLE;
+	fifo->level -= MIN(fifo->level, drained);
+	fifo->bytes = etm->packets.bytes;
+	fifo->cycles = etm->cycles;
+	if (!fifo->overflowed && fifo->level > (uint64_t)FIFO_CAPACITY * PER_MILLE) {
+		fifo->overflowed = true;
+		packets_overflow(&etm->packets);
+		etm_discontinuity(etm);
+	} else if (fifo->overflowed && !fifo->level) {
+		fifo->overflowed = false;
+		trace_sync(etm);
+	}
+	return fifo->overflowed;
+}
+
+static bool is_strobed_off(struct etm *etm)
+{
+	struct strobe *strobe = &etm->strobe;
+
+	if (likely(strobe->counter == UNKNOWN_ID) || !etm->timestamp_period)
+		return false;
+	for (; etm->cycles - strobe->lap_start >= etm->timestamp_period;
+	     strobe->lap_start += etm->timestamp_period)
+		strobe->laps = strobe->laps ? strobe->laps - 1 : strobe->reload;
+	return strobe->laps;
+}
+
 /* Trace can start at any instruction, but a decoder only learns of its end at a boundary. */
 static void enter(struct etm *etm, uint64_t start, uint64_t end, struct context context)
 {
 	if (etm->tracing && !etm->at_boundary)
 		return;
-	uint64_t first = view_first(&etm->view, start, end, context);
+	if (unlikely(etm->fifo.bandwidth) && overflows(etm))
+		return;
+	uint64_t first = is_strobed_off(etm) ? end : view_first(&etm->view, start, end, context);
 
 	if (first != start)
 		leave_view(etm, start, context);
@@ -172,17 +207,30 @@ void etm_discontinuity(struct etm *etm)
 	etm->tracing = false;
 }
 
-/* The only timestamp event modelled is a self-reloading counter reaching zero. */
-static unsigned timestamp_period(const uint8_t *window)
+/* The only event modelled is that a counter is at zero. UNKNOWN_ID for any other. */
+static int counter_of(const uint8_t *window, unsigned event_register)
 {
-	unsigned selector = REG(window, TRCTSCTLR) & 0x1f;
+	unsigned selector = REG(window, event_register) & 0x1f;
 	uint32_t resource = REG(window, TRCRSCTLR0 + 4 * selector);
 	unsigned counters = resource & 0xf;
 
 	if (selector < 2 || (resource >> RSCTLR_GROUP_SHIFT & 0xf) != RSCTLR_GROUP_COUNTERS ||
 	    !counters)
-		return 0;
-	return MAX(REG(window, TRCCNTRLDVR0 + 4 * __builtin_ctz(counters)), MIN_TIMESTAMP_PERIOD);
+		return UNKNOWN_ID;
+	return __builtin_ctz(counters);
+}
+
+static void load_counters(struct etm *etm)
+{
+	const uint8_t *window = etm->window;
+	int pacer = counter_of(window, TRCTSCTLR), gate = counter_of(window, TRCVICTLR);
+
+	etm->timestamp_period = pacer == UNKNOWN_ID ? 0 : REG(window, TRCCNTRLDVR0 + 4 * pacer);
+	etm->strobe = (struct strobe){ .counter = gate, .lap_start = etm->cycles };
+	if (gate == UNKNOWN_ID)
+		return;
+	etm->strobe.laps = REG(window, TRCCNTVR0 + 4 * gate);
+	etm->strobe.reload = REG(window, TRCCNTRLDVR0 + 4 * gate);
 }
 
 static void enable(struct etm *etm)
@@ -193,7 +241,7 @@ static void enable(struct etm *etm)
 	etm->config = REG(window, TRCCONFIGR);
 	etm->trace_id = REG(window, TRCTRACEIDR) & 0x7f;
 	etm->sync_period = sync_bits ? 1U << sync_bits : 0;
-	etm->timestamp_period = timestamp_period(window);
+	load_counters(etm);
 	etm->packets.with_context_ids = etm->config & CONFIGR_CONTEXT_IDS;
 	etm->packets.with_vmids = etm->has_el2 && (etm->config & CONFIGR_VMIDS);
 	etm->packets.vmid_is_id_el2 =
@@ -213,6 +261,8 @@ static void disable(struct etm *etm)
 	if (etm->enabled) {
 		uint32_t control = REG(etm->window, TRCVICTLR) & ~VICTLR_STARTED;
 
+		if (etm->strobe.counter != UNKNOWN_ID)
+			REG(etm->window, TRCCNTVR0 + 4 * etm->strobe.counter) = etm->strobe.laps;
 		trace_timestamp(etm);
 		etm_discontinuity(etm);
 		REG(etm->window, TRCVICTLR) = control | (etm->view.started ? VICTLR_STARTED : 0);

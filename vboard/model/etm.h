@@ -6,6 +6,21 @@
 
 #define RETURN_STACK_DEPTH 15
 
+/* The queue between the ETM and the trace bus. */
+struct fifo {
+	unsigned bandwidth;     /* the bytes that the bus takes in 1000 cycles; 0 for no limit */
+	uint64_t level;         /* in thousandths of a byte */
+	uint64_t bytes, cycles; /* when the level was worked out */
+	bool overflowed;        /* and has not yet run empty */
+};
+
+/* One counter counts the laps of the timestamps' counter, and trace is on while it is at zero. */
+struct strobe {
+	int counter; /* UNKNOWN_ID if trace depends on none */
+	unsigned laps, reload;
+	uint64_t lap_start;
+};
+
 struct etm {
 	uint8_t *window;
 	bool has_el2; /* an ETMv4.2, which can trace CONTEXTIDR_EL2 as the VMID */
@@ -17,6 +32,7 @@ struct etm {
 	unsigned sync_period;      /* in bytes; 0 for none */
 	unsigned timestamp_period; /* in cycles; 0 for none */
 	struct view view;
+	struct strobe strobe;
 
 	bool tracing;           /* the last instruction was traced */
 	bool at_boundary;       /* ...and an atom or exception has accounted for it */
@@ -30,6 +46,7 @@ struct etm {
 	uint64_t returns[RETURN_STACK_DEPTH]; /* a ring; the newest is just before `return_top` */
 	unsigned return_top, return_count;
 	struct packets packets;
+	struct fifo fifo;
 };
 
 /* Puts the registers in their reset state. The caller sets where `packets` go. */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 enum {
+	HEADER_EXTENSION = 0x00,
 	HEADER_TRACE_INFO = 0x01,
 	HEADER_TIMESTAMP = 0x02,
 	HEADER_TIMESTAMP_WITH_CYCLES = 0x03,
@@ -28,6 +29,7 @@ enum {
 	MORE = 0x80, /* another byte of this field follows */
 	SYNC_ZEROS = 11,
 	SYNC_END = 0x80,
+	EXTENSION_OVERFLOW = 0x05,
 	INFO_SECTION = 1 << 0,
 	THRESHOLD_SECTION = 1 << 3,
 	INFO_COUNTS_CYCLES = 1 << 0,
@@ -53,6 +55,7 @@ static void send_fifo(struct packets *packets)
 static void put(struct packets *packets, uint8_t byte)
 {
 	packets->fifo[packets->fifo_used++] = byte;
+	packets->bytes++;
 	packets->bytes_since_sync++;
 	if (unlikely(packets->fifo_used == FIFO_SIZE))
 		send_fifo(packets);
@@ -198,6 +201,12 @@ void packets_sync(struct packets *packets)
 	memset(packets->addresses, 0, sizeof packets->addresses);
 	packets->timestamp = UNKNOWN_TIME;
 	packets->bytes_since_sync = 0;
+}
+
+void packets_overflow(struct packets *packets)
+{
+	begin(packets, HEADER_EXTENSION);
+	put(packets, EXTENSION_OVERFLOW);
 }
 
 void packets_trace_on(struct packets *packets)

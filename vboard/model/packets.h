@@ -36,12 +36,14 @@ struct packets {
 	unsigned atom_count;
 	uint64_t addresses[ADDRESS_HISTORY]; /* the newest first */
 	uint64_t timestamp;                  /* the last one, or UNKNOWN_TIME after a sync */
+	uint64_t bytes;
 	unsigned bytes_since_sync, fifo_used;
 	uint8_t fifo[FIFO_SIZE];
 };
 
 /* An alignment sync and Trace Info. An address with context must come before the next atom. */
 void packets_sync(struct packets *packets);
+void packets_overflow(struct packets *packets);
 void packets_trace_on(struct packets *packets);
 void packets_atom(struct packets *packets, bool taken);
 void packets_address(struct packets *packets, uint64_t address);

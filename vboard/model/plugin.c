@@ -5,6 +5,7 @@
  *
  * Arguments, in this order: ram=DESCRIPTOR  level=KERNEL'S  device=KIND:ADDRESS:NUMBER...
  * link=FROM:TO:PORT...
+ * bandwidth=ADDRESS:NUMBER...
  */
 #include <inttypes.h>
 #include <string.h>
@@ -152,6 +153,8 @@ static bool apply_argument(const char *argument)
 		return board_add_device(&board, kind, address, number);
 	if (sscanf(argument, "link=%" SCNx64 ":%" SCNx64 ":%u", &address, &target, &number) == 3)
 		return board_add_link(&board, address, target, number);
+	if (sscanf(argument, "bandwidth=%" SCNx64 ":%u", &address, &number) == 2)
+		return board_limit_bandwidth(&board, address, number);
 	return false;
 }
 

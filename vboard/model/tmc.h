@@ -12,6 +12,7 @@ enum {
 	TMC_RWP = 0x018,
 	TMC_CTL = 0x020,
 	TMC_MODE = 0x028,
+	TMC_AXICTL = 0x110,
 	TMC_DBALO = 0x118,
 	TMC_FFSR = 0x300,
 	TMC_FFCR = 0x304,
@@ -24,15 +25,16 @@ enum {
 struct tmc {
 	uint8_t *window;
 	const struct ram *ram; /* NULL for an ETF */
-	uint8_t *buffer;       /* NULL if an ETR's lies outside RAM */
-	uint32_t base, size;
+	uint8_t *memory;       /* an ETF's */
+	uint32_t *pages; /* an ETR's: the physical address of each 4 KiB; all RAM is below 4 GiB */
+	uint32_t size;
 	uint32_t write_offset, read_offset, unread;
 	bool running;
 	struct formatter formatter;
 };
 
 MUST_CHECK bool tmc_init_etf(struct tmc *tmc, uint8_t *window, uint32_t size);
-void tmc_init_etr(struct tmc *tmc, uint8_t *window, const struct ram *ram);
+void tmc_init_etr(struct tmc *tmc, uint8_t *window, const struct ram *ram, bool can_scatter);
 
 /* The guest has just read or written a register. */
 void tmc_accessed(struct tmc *tmc, unsigned offset, bool written);
