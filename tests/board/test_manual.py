@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from support.command import ROOT
 from support.manual import blocks, invocations
 
 COMMANDS = [(example, words) for block in blocks() for example in block
@@ -33,3 +34,14 @@ def test_the_readmes_two_commands_give_a_profile(board, cstrace, program):
 def test_the_guide_finds_its_answers(board, cstrace, program, recording, name, answer):
     board.install(program(name))
     assert answer in follow(board, cstrace, "docs/guide.md", recording)
+
+
+def test_the_guide_finds_the_slow_request_and_its_cause(board, cstrace, program):
+    board.install(program("key_server"))
+    assert "--call handle_request:257" in follow(board, cstrace, "docs/guide.md", "e.data")
+    report = cstrace.json("diff", "e.data", "--function", "handle_request", "--weight",
+                          "instructions")
+    calls = {row["name"]: row["calls"] for row in report["functions"]}
+    assert (calls["grow_table"], calls["link_entry"]) == ([0, 1], [1, 257])
+    source = (ROOT / report["divergence"]["source_file"]).read_text().splitlines()
+    assert "used++ == size" in source[report["divergence"]["line"] - 1]

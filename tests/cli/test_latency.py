@@ -82,6 +82,15 @@ def test_the_closing_commands_work_in_a_shell(cstrace, path, name):
     assert "slowest  138" in diff and decode.count("leaf();") == 10
 
 
+def test_the_outlier_is_sought_among_functions_with_many_calls(cstrace, tmp_path):
+    story = Story(server(SOURCE + "\nload: cbnz x0, load\nret\nloader: bl load\n.next: b loader"))
+    thread = story.start("loader").run("next next " + "load " * 100 + "next").exception()
+    rehashing(usual(thread.at("_start"), 20), 1).exception()
+    report = cstrace.json("report", story.write(tmp_path), "--view", "latency")
+    assert (report["functions"][0]["name"], slowest(report, "name call")) == (
+        "load", [("handle", 21)])
+
+
 def test_calls_are_numbered_across_threads_in_order_of_entry(cstrace, tmp_path, story):
     first, second = story.start("_start"), story.start("_start", tid=8, cpu=3)
     usual(first, 2).run("check slow more").exception()
@@ -106,6 +115,27 @@ def test_each_level_of_a_recursion_is_a_call_that_holds_the_inner_ones(cstrace, 
         (2, 8), (3, 5), (1, 2), (4, 2)]
     assert folded(cstrace, path, "--call", "walk:3") == {
         "prog;_start;walk;walk": 3, "prog;_start;walk;walk;walk": 2}
+
+
+def test_a_recursion_deeper_than_a_stack_is_kept_still_has_all_its_calls(cstrace, tmp_path):
+    story = Story(assemble(RECURSIVE))
+    story.start("_start").run("walk " * 1500 + "up " * 1500 + "again").exception()
+    path = story.write(tmp_path)
+    row, = latency(cstrace, path, function="walk")["functions"]
+    assert (row["calls"], row["instructions"]["max"]) == (1500, 3 * 1500 - 1)
+    assert cstrace.json("report", path, "--call", "walk:1499")["instructions"] == 5
+
+
+def test_a_call_that_longjmp_leaves_ends_there(cstrace, tmp_path):
+    story = Story(assemble("""
+    _start: bl      setjmp
+    .again: bl      fails
+    setjmp: ret
+    fails:  bl      longjmp
+    longjmp: br     x30"""))
+    story.start("_start").run("again again again").exception()
+    assert slowest(latency(cstrace, story.write(tmp_path), function="fails"),
+                   "call instructions") == [(1, 2), (2, 2)]
 
 
 def test_a_call_goes_on_through_its_tail_calls(cstrace, tmp_path):
@@ -143,8 +173,9 @@ def test_calls_that_a_gap_cuts_pass_as_neither_fast_nor_slow(cstrace, tmp_path, 
     row, = latency(cstrace, path)["functions"]
     assert (row["calls"], row["cut"], row["already_running"]) == (5, 2, 1)
     assert row["time"]["min"] == row["time"]["max"] == row["instructions"]["min"] == USUAL
-    assert "call 4 of handle is not whole" in cstrace.run(
-        "report", path, "--call", "handle:4").stderr
+    for number in 4, 7:
+        assert f"call {number} of handle is not whole" in cstrace.run(
+            "report", path, "--call", f"handle:{number}").stderr
     cstrace.run("report", path, "--call", "handle:4", "--strict", status=3)
     assert "not whole" not in cstrace.run("report", path, "--call", "handle:5", "--strict").stderr
 
