@@ -30,6 +30,7 @@
 	ROW(pprof_export)                                                                          \
 	ROW(callgrind_export)                                                                      \
 	ROW(perfetto_export)                                                                       \
+	ROW(pftrace_export)                                                                        \
 	ROW(autofdo_export)                                                                        \
 	ROW(lcov_export)                                                                           \
 	ROW(symfs_export)                                                                          \

@@ -35,6 +35,16 @@ static bool is_line_of(const struct covered *line, const struct covered *functio
 			      is_or_is_clone_of(line->name, function->name));
 }
 
+/* "Ul" begins a mangled lambda. genhtml gives its lines to the function before it too. */
+static bool may_be_lambda(const struct covered *function)
+{
+	if (function->is_inlined)
+		return strstr(function->name, "{lambda(");
+	const char *name = function->function->linkage_name;
+
+	return strncmp(name, "_Z", 2) == 0 && strstr(name, "Ul");
+}
+
 /* The copies of a header's static function may seem to start on different lines. */
 static struct error *align_copies(struct coverage *coverage)
 {
@@ -126,7 +136,7 @@ struct error *reconcile_coverage(struct coverage *coverage)
 			ran = line->count ? line : NULL;
 		has_functions = items[first].kind == COVERED_FUNCTION &&
 				settle_functions(&items[first], line, ran);
-		ran = has_functions ? NULL : ran;
+		ran = has_functions && !may_be_lambda(&items[first]) ? NULL : ran;
 		for (size_t i = first; i < end - 1; i++)
 			is_dropped[i] = items[i].kind == COVERED_FUNCTION
 						? !has_functions

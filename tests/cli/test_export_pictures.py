@@ -1,5 +1,6 @@
 """Flame graphs and timelines, opened in Chromium."""
 import collections
+import dataclasses
 import json
 from decimal import Decimal
 from xml.etree import ElementTree
@@ -11,6 +12,7 @@ from selenium.webdriver.common.by import By
 from support import etm, small_run
 from support.assembly import assemble
 from support.browser import chromium, view_trace
+from support.code_cases import tool
 from support.command import ROOT
 from support.hostile import NAME, SHOWN_NAME, hostile_recording
 from support.perf_data import one_thread
@@ -99,6 +101,21 @@ def test_hostile_names_stay_text_in_a_flame_graph(cstrace, browser, tmp_path, na
     assert SHOWN_NAME in frames_seen(browser)
     assert len(browser.find_elements(By.CSS_SELECTOR, "script")) == 1
     assert "<script>" in text_of(browser, "title")
+
+
+def test_a_cut_label_keeps_the_offset_of_a_nameless_function(cstrace, browser, tmp_path):
+    code = assemble("main: bl .a\n.one: bl .b\n.two:" + " nop;" * 12 + " ret\n"
+                    ".a: nop; ret\n.b: nop; ret")
+    stripped = tmp_path / "a-library-with-a-rather-long-name.so.1"
+    tool("strip", "-o", stripped, code.path)
+    path = one_thread(tmp_path, dataclasses.replace(code, path=stripped),
+                      etm.start(code.main, tid=7) + etm.atoms("EE") + etm.address(code.one)
+                      + etm.atoms("EE") + etm.address(code.two) + etm.atoms("E"))
+    open_graph(cstrace, browser, path, "flame.svg")
+    drawn = [text.text for text in ElementTree.parse(tmp_path / "flame.svg").iterfind(".//{*}text")]
+    for labels in drawn, frames_seen(browser):
+        assert [label.split("…")[1] for label in labels if "…" in (label or "")] == [
+            f"+{code.a:#x}", f"+{code.b:#x}"]
 
 
 def test_a_flame_graph_of_too_many_frames_leaves_the_lightest_out_and_says_so(cstrace, tmp_path):

@@ -7,6 +7,8 @@
 #include "decode/output/output.h"
 #include "decode/profile/coverage.h"
 
+#define MAX_INLINED_NAME 1024
+
 struct tally {
 	size_t found, hit;
 };
@@ -17,15 +19,28 @@ static void count(struct tally *tally, uint64_t runs)
 	tally->hit += runs != 0;
 }
 
+/* A reader ends a name at its first comma. */
+static void write_inlined_name(FILE *out, const struct covered *function)
+{
+	char name[MAX_INLINED_NAME];
+
+	snprintf(name, sizeof name, "%s", function->name);
+	for (char *comma = name; (comma = strchr(comma, ','));)
+		*comma = ';';
+	print_safely(out, name);
+	fprintf(out, ":%" PRIu32, function->place.line);
+}
+
 /*
  * The linkage name, which tells overloads apart: genhtml --demangle-cpp makes it readable. An
  * inlined function has none, so its line does that.
  */
 static void write_name(FILE *out, const struct covered *function)
 {
-	print_safely(out, function->is_inlined ? function->name : function->function->linkage_name);
 	if (function->is_inlined)
-		fprintf(out, ":%" PRIu32, function->place.line);
+		write_inlined_name(out, function);
+	else
+		print_safely(out, function->function->linkage_name);
 	fputc('\n', out);
 }
 

@@ -1,14 +1,12 @@
 /* A timeline in the Trace Event format, which Perfetto and Chromium open. */
 #include <inttypes.h>
 
-#include "common/text.h"
-#include "decode/output/export/timeline.h"
-#include "decode/output/kernel_events.h"
+#include "decode/output/export/slice_words.h"
+#include "decode/output/format.h"
 #include "decode/output/output.h"
 
 /* The format has only processes and threads. These IDs are above any that Linux gives (2^22). */
-#define CPUS_PID 5000000
-#define FIRST_CPU_TID (CPUS_PID + 1)
+#define SPARE_CPUS_PID 5000000
 #define UNKNOWN_PID 6000000
 #define FIRST_SPARE_TID (UNKNOWN_PID + 1)
 
@@ -19,7 +17,7 @@ struct writer {
 	const struct summary *summary;
 	bool any_written;
 	ARRAY(bool) named; /* by thread index */
-	struct cpu_list named_cpus;
+	int cpus_pid, first_cpu_tid;
 };
 
 struct track_id {
@@ -39,9 +37,9 @@ static struct track_id thread_track(const struct writer *writer, const struct th
 					      : thread->tid };
 }
 
-static struct track_id cpu_track(int cpu)
+static struct track_id cpu_track(const struct writer *writer, int cpu)
 {
-	return (struct track_id){ CPUS_PID, FIRST_CPU_TID + cpu };
+	return (struct track_id){ writer->cpus_pid, writer->first_cpu_tid + cpu };
 }
 
 /* Each event is an outermost value, so that it has a line of its own. */
@@ -87,42 +85,77 @@ static void put_rank(struct writer *writer, const char *what, struct track_id tr
 static struct error *name_thread(struct writer *writer, const struct thread *thread)
 {
 	struct track_id track = thread_track(writer, thread);
-	const struct thread *leader = thread->leader ? thread->leader : thread;
 
 	TRY_ALLOC(array_extend(&writer->named, (size_t)thread->index + 1));
 	if (writer->named.items[thread->index])
 		return NULL;
 	writer->named.items[thread->index] = true;
-	struct warning warning = summary_warning(writer->summary);
-	AUTO_FREE char *process = text_format(
-		"%s%s%s%s", track.pid != UNKNOWN_PID && leader->name ? leader->name : "[unknown]",
-		writer->timeline->counts_instructions ? " (1 ns = 1 instruction)" : "",
-		*warning.text ? ", " : "", warning.text);
+	AUTO_FREE char *process = process_track_name(writer->timeline, writer->summary, thread);
 
 	TRY_ALLOC(process);
 	put_name(writer, "process_name", track, process);
-	put_name(writer, "thread_name", track, thread->name ? thread->name : "[unknown]");
+	put_name(writer, "thread_name", track, thread_track_name(thread));
 	return NULL;
 }
 
-static void name_cpu(struct writer *writer, int cpu)
+static struct error *avoid_thread(void *context, const struct slice *slice)
 {
-	const char *remark = "";
-	char name[64];
+	struct writer *writer = context;
 
-	if (cpu_list_has(&writer->named_cpus, cpu))
-		return;
-	if (!cpu_list_count(&writer->named_cpus)) {
-		put_name(writer, "process_name", cpu_track(cpu), "CPUs");
-		put_rank(writer, "process_sort_index", cpu_track(cpu), -1);
+	if (slice->kind == SLICE_RUN || writer->first_cpu_tid)
+		return NULL;
+	const struct track_id track = thread_track(writer, slice->thread);
+
+	if (track.pid == writer->cpus_pid ||
+	    (track.tid < MAX_CPUS && cpu_list_has(&writer->timeline->cpus, (int)track.tid))) {
+		writer->cpus_pid = SPARE_CPUS_PID;
+		writer->first_cpu_tid = SPARE_CPUS_PID + 1;
 	}
-	cpu_list_add(&writer->named_cpus, cpu);
-	array_for_each (known, &writer->recording->cpus)
-		if (known->cpu == cpu && !known->traced)
-			remark = known->traceable ? " (not traced)" : " (untraceable)";
-	snprintf(name, sizeof name, "CPU %d%s", cpu, remark);
-	put_name(writer, "thread_name", cpu_track(cpu), name);
-	put_rank(writer, "thread_sort_index", cpu_track(cpu), cpu);
+	return NULL;
+}
+
+/* Perfetto takes the name with the latest time, and other readers the last in the file. */
+static void put_name_before_number(struct writer *writer, int cpu)
+{
+	const char *remark = cpu_remark(writer->recording, cpu);
+	struct json json = begin_event(writer, "M", "thread_name", cpu_track(writer, cpu));
+	struct cpu_name name;
+
+	snprintf(name.text, sizeof name.text, "%s%sCPU", remark ?: "", remark ? ": " : "");
+	json_uint(&json, "ts", writer->timeline->start / NS_PER_US + 1);
+	json_begin_object(&json, "args");
+	json_string(&json, "name", name.text);
+	end_event(&json);
+}
+
+/*
+ * The Perfetto UI writes the ID after each name. So the CPUs go by their own numbers, in a process
+ * whose ID is their count, unless a thread of the timeline has one of those.
+ */
+static struct error *name_cpus(struct writer *writer)
+{
+	const struct cpu_list *cpus = &writer->timeline->cpus;
+	bool is_first = true;
+
+	writer->cpus_pid = cpu_list_count(cpus);
+	TRY(timeline_visit(writer->timeline, avoid_thread, writer));
+	for (int cpu = 0; cpu < MAX_CPUS; cpu++) {
+		const struct track_id track = cpu_track(writer, cpu);
+
+		if (!cpu_list_has(cpus, cpu))
+			continue;
+		if (is_first) {
+			put_name(writer, "process_name", track,
+				 writer->first_cpu_tid ? "CPUs" : "CPUs:");
+			put_rank(writer, "process_sort_index", track, -1);
+		}
+		is_first = false;
+		if (!writer->first_cpu_tid)
+			put_name_before_number(writer, cpu);
+		put_name(writer, "thread_name", track, cpu_track_name(writer->recording, cpu).text);
+		put_rank(writer, "thread_sort_index", track, cpu);
+	}
+	return NULL;
 }
 
 /* In microseconds, with every nanosecond kept. */
@@ -147,148 +180,39 @@ static void put_duration(FILE *out, const struct slice *slice)
 		fprintf(out, ",\"dur\":%.17g", end - start);
 }
 
-/* Leaves "args" open. A call always has a slice; anything else that takes no time is a mark. */
-static struct json begin_slice(struct writer *writer, const struct slice *slice,
-			       const char *category, const char *name)
+static struct error *put_slice(void *context, const struct slice *slice)
 {
-	bool is_mark = !slice->duration && slice->kind != SLICE_CALL;
-	struct json json =
-		begin_event(writer, is_mark ? "I" : "X", name,
-			    slice->kind == SLICE_RUN ? cpu_track(slice->cpu)
-						     : thread_track(writer, slice->thread));
+	struct writer *writer = context;
+	CLEANUP(slice_words_free) struct slice_words words = { 0 };
+	bool is_run = slice->kind == SLICE_RUN;
 
-	json_string(&json, "cat", category);
+	if (!is_run)
+		TRY(name_thread(writer, slice->thread));
+	TRY(word_slice(slice, &words));
+	struct json json = begin_event(writer, words.is_mark ? "I" : "X", words.name,
+				       is_run ? cpu_track(writer, slice->cpu)
+					      : thread_track(writer, slice->thread));
+
+	json_string(&json, "cat", words.category);
 	put_time(writer->out, "ts", slice->start);
-	if (is_mark)
+	if (words.is_mark)
 		json_string(&json, "s", "t");
 	else
 		put_duration(writer->out, slice);
 	json_begin_object(&json, "args");
-	return json;
-}
-
-static void put_call(struct writer *writer, const struct slice *slice)
-{
-	const struct function *function = slice->function;
-	struct json json =
-		begin_slice(writer, slice, function->kind == FUNCTION_INLINED ? "inlined" : "call",
-			    function->name);
-
-	json_uint(&json, "instructions", slice->instructions);
-	if (function->image)
-		json_string(&json, "file", basename(function->image->name));
-	end_event(&json);
-}
-
-static struct error *put_kernel_event(struct writer *writer, const struct slice *slice)
-{
-	const struct kernel_event *event = slice->event;
-	AUTO_FREE char *text = NULL;
-	size_t size;
-	FILE *draft = open_memstream(&text, &size);
-
-	TRY_ALLOC(draft);
-	print_kernel_event(draft, event);
-	TRY_ALLOC(fclose(draft) == 0);
-	struct json json = begin_slice(writer, slice, kernel_event_type(event), event->name);
-
-	json_string(&json, "event", text);
-	if (event->duration != UNKNOWN_TIME)
-		json_uint(&json, "duration_ns", event->duration);
-	end_event(&json);
-	return NULL;
-}
-
-static void put_exception(struct writer *writer, const struct slice *slice)
-{
-	char name[64];
-
-	snprintf(name, sizeof name, "exception: %s", slice->exception);
-	struct json json = begin_slice(writer, slice, "exception", name);
-
-	if (slice->address != UNKNOWN_ADDRESS)
-		json_address(&json, "returns_to", slice->address);
-	end_event(&json);
-}
-
-static void put_gap(struct writer *writer, const struct slice *slice)
-{
-	char name[64];
-
-	snprintf(name, sizeof name, "gap: %s", gap_reason_name(slice->reason));
-	struct json json = begin_slice(writer, slice, "gap", name);
-
-	json_string(&json, "cause", slice->cause);
-	end_event(&json);
-}
-
-static void put_run(struct writer *writer, const struct slice *slice)
-{
-	const struct thread *thread = slice->thread;
-	const char *name =
-		thread ? thread_name_at(thread, slice->start + slice->duration) : "[other]";
-
-	name_cpu(writer, slice->cpu);
-	struct json json = begin_slice(writer, slice, "run", name ? name : "[unknown]");
-
-	if (thread) {
-		json_id(&json, "pid", thread->pid);
-		json_id(&json, "tid", thread->tid);
+	for (const struct slice_detail *detail = words.details; detail->key; detail++) {
+		if (detail->text)
+			json_string(&json, detail->key, detail->text);
+		else
+			json_count_if(&json, detail->key, detail->number >= 0, detail->number);
 	}
 	end_event(&json);
-}
-
-static struct error *put_slice(struct writer *writer, const struct slice *slice)
-{
-	if (slice->kind != SLICE_RUN)
-		TRY(name_thread(writer, slice->thread));
-	switch (slice->kind) {
-	case SLICE_CALL:
-		put_call(writer, slice);
-		break;
-	case SLICE_EVENT:
-		return put_kernel_event(writer, slice);
-	case SLICE_EXCEPTION:
-		put_exception(writer, slice);
-		break;
-	case SLICE_GAP:
-		put_gap(writer, slice);
-		break;
-	case SLICE_RUN:
-		put_run(writer, slice);
-		break;
-	}
-	return NULL;
-}
-
-/* The lists are merged, as viewers nest slices of equal times in the order of the file. */
-static struct error *put_slices(struct writer *writer)
-{
-	size_t done[LIST_COUNT] = { 0 };
-
-	while (!ferror(writer->out)) {
-		const struct slice *first = NULL;
-		int from = 0;
-
-		for (int which = 0; which < LIST_COUNT; which++) {
-			const struct slices *list = &writer->timeline->lists[which];
-
-			if (done[which] < list->kept.count &&
-			    (!first || list->kept.items[done[which]].order < first->order))
-				first = &list->kept.items[done[from = which]];
-		}
-		if (!first)
-			break;
-		done[from]++;
-		TRY(put_slice(writer, first));
-	}
 	return NULL;
 }
 
 static struct error *write_perfetto(struct job *job)
 {
 	CLEANUP(timeline_free) struct timeline timeline = { 0 };
-	const struct cpu_list *cpus = &job->options.filter.cpus;
 	struct writer writer = { job->out, &timeline, job->recording, .summary = &job->summary };
 	struct json json = { .out = job->out };
 
@@ -297,11 +221,7 @@ static struct error *write_perfetto(struct job *job)
 	json_begin_object(&json, NULL);
 	json_begin_array(&json, "traceEvents");
 	fputc('\n', job->out);
-	array_for_each (known, &writer.recording->cpus)
-		if (!timeline.counts_instructions &&
-		    (!cpu_list_count(cpus) || cpu_list_has(cpus, known->cpu)))
-			name_cpu(&writer, known->cpu);
-	struct error *error = put_slices(&writer);
+	struct error *error = name_cpus(&writer) ?: timeline_visit(&timeline, put_slice, &writer);
 
 	array_free(&writer.named);
 	TRY(error);

@@ -6,6 +6,7 @@
 
 #define DEFAULT_MAX_SLICES 500000
 #define MAX_EVENT_NESTING 4 /* a sleep in a system call in a gap */
+#define RUN_LEAD NS_PER_MS  /* a run begins in the kernel, a little before its trace */
 
 struct open_call {
 	uint64_t start, order;
@@ -109,6 +110,7 @@ static struct error *leave(struct gatherer *gatherer, struct track *track,
 		.thread = event->thread,
 		.function = event->frame.function,
 		.instructions = event->frame.instructions,
+		.depth = MIN(track->calls.count, UINT16_MAX),
 	};
 
 	if (slice.duration < options->min_duration ||
@@ -124,6 +126,7 @@ static void nest_event(struct track *track, struct slice *slice)
 	slice->start = track->floor = MAX(slice->start, track->floor);
 	while (track->event_count && track->event_ends[track->event_count - 1] <= slice->start)
 		track->event_count--;
+	slice->depth = MIN(track->calls.count + track->event_count, UINT16_MAX);
 	if (track->event_count)
 		end = MIN(end, track->event_ends[track->event_count - 1]);
 	if (end < slice->start || track->event_count == MAX_EVENT_NESTING)
@@ -165,7 +168,6 @@ static struct error *add_item(struct gatherer *gatherer, struct track *track,
 		.start = time_of(gatherer, event),
 		.order = gatherer->order++,
 		.thread = event->thread,
-		.cpu = item->cpu,
 	};
 
 	if (item->kind == ITEM_GAP) {
@@ -213,7 +215,7 @@ static struct error *note_stay(struct gatherer *gatherer, const struct walk_even
 				.start = time,
 				.order = gatherer->order++,
 				.thread = event->thread,
-				.cpu = event->cpu };
+				.cpu = (int16_t)event->cpu };
 	return NULL;
 }
 
@@ -226,6 +228,10 @@ static struct error *add_walk_event(struct gatherer *gatherer, const struct walk
 	    event->time != UNKNOWN_TIME && !gatherer->timeline->counts_instructions &&
 	    event->cpu >= 0 && event->cpu < MAX_CPUS)
 		TRY(note_stay(gatherer, event));
+	if (event->kind != WALK_KERNEL &&
+	    (event->time != UNKNOWN_TIME || gatherer->timeline->counts_instructions))
+		gatherer->timeline->start =
+			MIN(gatherer->timeline->start, time_of(gatherer, event));
 	switch (event->kind) {
 	case WALK_ENTER:
 		return enter(gatherer, track, event);
@@ -240,15 +246,24 @@ static struct error *add_walk_event(struct gatherer *gatherer, const struct walk
 	}
 }
 
+static bool shows_cpu(const struct flow_filter *filter, int cpu)
+{
+	return cpu != UNKNOWN_ID &&
+	       (!cpu_list_count(&filter->cpus) || cpu_list_has(&filter->cpus, cpu));
+}
+
+/* The switches were recorded while the recorder got ready too, which is left out. */
 static struct error *add_runs(struct gatherer *gatherer)
 {
 	const struct flow_filter *filter = &gatherer->filter;
-	bool all_cpus = !cpu_list_count(&filter->cpus);
+	struct timeline *timeline = gatherer->timeline;
+	uint64_t earliest =
+		MAX(filter->start_time, timeline->start - MIN(timeline->start, RUN_LEAD));
 
 	array_for_each (stay, &gatherer->stays)
 		TRY(end_stay(gatherer, stay));
 	for_each_nth (run, sideband_nth_run, gatherer->feed->recording->sideband) {
-		uint64_t start = MAX(run->start, filter->start_time);
+		uint64_t start = MAX(run->start, earliest);
 		uint64_t end = filter->end_time ? MIN(run->end, filter->end_time) : run->end;
 		bool selected = flow_selects_thread(gatherer->feed->flow, run->thread);
 		const struct slice slice = {
@@ -257,13 +272,18 @@ static struct error *add_runs(struct gatherer *gatherer)
 			.duration = end - start,
 			.order = gatherer->order++,
 			.thread = selected ? run->thread : NULL,
-			.cpu = run->cpu,
+			.cpu = (int16_t)run->cpu,
 		};
 
 		if (start < end && (selected || !run->thread->is_recorder) &&
-		    (all_cpus || cpu_list_has(&filter->cpus, run->cpu)))
+		    shows_cpu(filter, run->cpu))
 			TRY(offer(gatherer, LIST_RUNS, &slice));
 	}
+	array_for_each (known, &gatherer->feed->recording->cpus)
+		if (shows_cpu(filter, known->cpu))
+			cpu_list_add(&timeline->cpus, known->cpu);
+	array_for_each (run, &timeline->lists[LIST_RUNS].kept)
+		cpu_list_add(&timeline->cpus, run->cpu);
 	return NULL;
 }
 
@@ -277,6 +297,8 @@ static struct error *walk_all(struct gatherer *gatherer, const struct job *job)
 			break;
 		TRY(add_walk_event(gatherer, event));
 	}
+	if (gatherer->timeline->start == UNKNOWN_TIME)
+		gatherer->timeline->start = job->recording->start;
 	if (job->call.function && job->call_time != UNKNOWN_TIME) {
 		struct flow_filter *filter = &gatherer->filter;
 
@@ -318,7 +340,8 @@ struct error *timeline_gather(struct job *job, struct timeline *timeline)
 				     .max_slices = job->options.max_slices ?: DEFAULT_MAX_SLICES };
 	struct notes *notes = &job->notes;
 
-	*timeline = (struct timeline){ .counts_instructions =
+	*timeline = (struct timeline){ .start = UNKNOWN_TIME,
+				       .counts_instructions =
 					       !clock_tells_time(flow_clock(job->feed.flow)) };
 	struct error *error = walk_all(&gatherer, job);
 
@@ -335,6 +358,30 @@ struct error *timeline_gather(struct job *job, struct timeline *timeline)
 	for (enum slice_list which = 0; which < LIST_COUNT; which++)
 		TRY(finish_list(timeline, which, notes));
 	return NULL;
+}
+
+struct error *timeline_visit(const struct timeline *timeline,
+			     struct error *(*visit)(void *context, const struct slice *),
+			     void *context)
+{
+	size_t done[LIST_COUNT] = { 0 };
+
+	for (;;) {
+		const struct slice *first = NULL;
+		int from = 0;
+
+		for (int which = 0; which < LIST_COUNT; which++) {
+			const struct slices *list = &timeline->lists[which];
+
+			if (done[which] < list->kept.count &&
+			    (!first || list->kept.items[done[which]].order < first->order))
+				first = &list->kept.items[done[from = which]];
+		}
+		if (!first)
+			return NULL;
+		done[from]++;
+		TRY(visit(context, first));
+	}
 }
 
 void timeline_free(struct timeline *timeline)

@@ -29,7 +29,8 @@ struct slice {
 		uint64_t address;      /* SLICE_EXCEPTION */
 		enum gap_reason reason;
 	};
-	int cpu;
+	int16_t cpu;    /* SLICE_RUN */
+	uint16_t depth; /* on its track, up to UINT16_MAX */
 	enum slice_kind kind;
 };
 
@@ -50,6 +51,8 @@ enum slice_list {
 
 struct timeline {
 	bool counts_instructions;        /* there are no times */
+	uint64_t start;                  /* of the first that the trace shows */
+	struct cpu_list cpus;            /* that have tracks */
 	struct slices lists[LIST_COUNT]; /* each by `order` */
 };
 
@@ -58,5 +61,10 @@ struct timeline {
  * timeline. Call timeline_free() whether this fails or not.
  */
 MUST_CHECK struct error *timeline_gather(struct job *job, struct timeline *timeline);
+
+/* Visits the slices of all lists by their order, in which viewers nest those of equal times. */
+MUST_CHECK struct error *timeline_visit(const struct timeline *timeline,
+					struct error *(*visit)(void *context, const struct slice *),
+					void *context);
 
 void timeline_free(struct timeline *timeline);
