@@ -29,6 +29,7 @@
 #define ADVICE_PTRACE                                                                              \
 	"--filter for code that is yet to be loaded needs ptrace, as does " FLAG_PAUSE             \
 	" without real-time priority; leave the debugger, or run as root"
+#define ADVICE_NO_STACK_COPY "--stack-copy 0 does without them"
 #define ADVICE_SYMFS "decode with --symfs"
 #define ADVICE_VMLINUX "With --vmlinux, all but the code that was patched will decode"
 #define ADVICE_PERF "try: --backend perf"

@@ -68,6 +68,16 @@ enum trailer_tag {
 	TRAILER_WINDOW = 15,
 	/* u64 ticks, u64 earliest, u64 latest: the timestamps had that value between these times */
 	TRAILER_CLOCK_SAMPLE = 20,
+	/*
+	 * u64 time, u32 tid, u32 stack size, u64 X0 to X30, SP and PC, the stack from SP upward:
+	 * the user state of a thread that was in the kernel then
+	 */
+	TRAILER_STACK_COPY = 24,
+	/*
+	 * u64 time, u32 pid, u32 tid (all ones if unknown), u32 signal, u32 its si_code, u32
+	 * trailer_signal_flags. A stack copy with the same time and thread was made for it.
+	 */
+	TRAILER_SIGNAL = 25,
 };
 
 enum trailer_cpu_flags {
@@ -80,11 +90,15 @@ enum trailer_target_flags {
 	TRAILER_TARGET_ONLY = 1 << 1,         /* hide other processes; unset for --cpus and -a */
 };
 
+enum trailer_signal_flags {
+	TRAILER_SIGNAL_HAS_HANDLER = 1 << 0,
+};
+
 enum trailer_loss_cause {
 	TRAILER_LOSS_DRAIN = 1,     /* the sink was stopped to be emptied */
 	TRAILER_LOSS_SINK_BUSY = 2, /* another user held the sink */
 	TRAILER_LOSS_HOTPLUG = 3,   /* the CPU came online, and was not traced yet */
 	TRAILER_LOSS_WRITE = 4,     /* the trace could not be stored */
-	TRAILER_LOSS_OVERLAP =
-		5, /* threads' own events shared a sink, which loses an unknown part */
+	TRAILER_LOSS_OVERLAP = 5,   /* threads' own events shared a sink: an unknown part is lost */
+	TRAILER_LOSS_RING_FULL = 6, /* a TRBE stopped, as its ring had not been read in time */
 };

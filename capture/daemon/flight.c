@@ -13,6 +13,7 @@ static bool requests_equal(const struct trace_request *a, const struct trace_req
 {
 	return memcmp(&a->cpus, &b->cpus, sizeof a->cpus) == 0 && a->backend == b->backend &&
 	       strcmp(a->sink ?: "", b->sink ?: "") == 0 && a->buffer_size == b->buffer_size &&
+	       a->stack_size == b->stack_size &&
 	       memcmp(&a->features, &b->features, sizeof a->features) == 0;
 }
 
@@ -72,9 +73,10 @@ struct error *flight_open(const struct flight_settings *settings, struct notes *
 	array_for_each (line, &session->plan.warnings.lines)
 		TRY(notes_add(notes, "%s", *line));
 	avoid_traced_cpus(&session->plan);
-	TRY(of_machine(
-		session_open(session, &(struct session_setup){ "cstrace daemon", notes,
-							       .scan_period = SCAN_PERIOD })));
+	TRY(of_machine(session_open(
+		session,
+		&(struct session_setup){ "cstrace daemon", notes, .scan_period = SCAN_PERIOD,
+					 .copy_room = settings->sideband_size / 2 })));
 	TRY(backlog_open(session, settings->sideband_size, &flight->backlog));
 	session->processes.holds_files = true;
 	return session_connect(session, backlog_input(flight->backlog));

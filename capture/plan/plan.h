@@ -29,6 +29,7 @@ struct trace_request {
 	const char *sink;     /* a sink's name or kind; or NULL */
 	uint64_t buffer_size; /* or 0 */
 	struct trace_features features;
+	uint64_t stack_size; /* of each stack copy; 0 for none */
 	size_t filter_count;
 	bool snapshot; /* the sink is left to wrap, and is read only for its last moments */
 	bool streams;  /* it is drained whenever it fills, so a large one loses less */

@@ -52,7 +52,7 @@ static struct error *take_record(void *taker, const struct record *record)
 	TRY(tally_record(&recorder->tally, &recorder->session.plan, record, of_target));
 	if (tally_take_overlap(&recorder->tally, record->time, false, &overlap))
 		TRY(recorder->store.loss(recorder->store.taker, &overlap));
-	if (recorder->session.gates)
+	if (recorder->session.gates && recorder->settings.trace.pauses)
 		TRY(breach_see(&recorder->breach, &recorder->session.plan, record,
 			       recorder->session.plan.request.scope == SCOPE_CPUS
 				       ? record->pid > 0 && record->pid != recorder->own_pid

@@ -22,7 +22,7 @@ static struct error *fall_back_on_ptrace(struct recorder *recorder)
 
 struct error *pauses_open(struct recorder *recorder)
 {
-	TRY(session_open_gates(&recorder->session));
+	TRY(session_open_gates(&recorder->session, -1));
 	return recorder->session.gates ? NULL : fall_back_on_ptrace(recorder);
 }
 

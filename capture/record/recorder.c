@@ -121,7 +121,8 @@ static struct error *open_session(struct recorder *recorder)
 				       .target = recorder->target,
 				       .target_is_new = recorder->launch.pid,
 				       .target_at_exec = recorder->launch.at_exec,
-				       .scan_period = SCAN_PERIOD };
+				       .scan_period = SCAN_PERIOD,
+				       .window = recorder->settings.sampling.window };
 
 	return of_machine(recorder, session_open(&recorder->session, &setup));
 }
@@ -147,13 +148,15 @@ struct error *recorder_start(struct recorder *recorder)
 	avoid_traced_cpus(&recorder->session.plan);
 	TRY(open_session(recorder));
 	if (recorder->session.plan.request.snapshot)
-		TRY(snapshot_open(&recorder->session, &recorder->snapshot));
+		TRY(snapshot_open(&recorder->session, !recorder->settings.ignores_handled,
+				  &recorder->snapshot));
 	TRY(output_open(recorder));
 	/* A drain or a stop comes too late if this thread must wait for a CPU, as a user's must. */
 	sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK,
 			   &(struct sched_param){ .sched_priority = 1 });
 	if (recorder->settings.trace.pauses)
 		TRY(explain_ptrace(pauses_open(recorder), recorder));
+	TRY(snapshot_guard(&recorder->snapshot));
 	TRY(explain_ptrace(hold_for_filters(recorder), recorder));
 	TRY(session_read_sideband(&recorder->session));
 	TRY(needed_files_add_running(&recorder->needed));
@@ -210,6 +213,9 @@ static struct error *take_the_rest(struct recorder *recorder)
 	TRY(windows_end(&recorder->windows, &recorder->session));
 	recorder->tally.windows = recorder->settings.sampling.period ? recorder->windows.count : 0;
 	TRY(session_poll(&recorder->session));
+	if (recorder->tracer.child_ended && WIFSIGNALED(recorder->tracer.child_status))
+		TRY(stack_copies_see_death(recorder->session.copies, recorder->target,
+					   WTERMSIG(recorder->tracer.child_status)));
 	TRY(warn_of_survivors(recorder));
 	return recorder->snapshot.backlog ? output_snapshot(recorder) : NULL;
 }

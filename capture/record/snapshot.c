@@ -4,9 +4,10 @@
 /* The table of processes knows which of them are the target's. */
 static const char *const every_process[] = { "*" };
 
-static struct error *watch_for_crashes(struct snapshot *snapshot, struct notes *notes)
+static struct error *watch_for_crashes(struct snapshot *snapshot, bool handled, struct notes *notes)
 {
-	struct trigger_settings settings = { every_process, .watched_count = 1 };
+	struct trigger_settings settings = { every_process, .watched_count = 1,
+					     .handled_crashes = handled };
 	struct error *failure = triggers_open(&settings, &snapshot->triggers);
 
 	if (!failure)
@@ -20,15 +21,22 @@ static struct error *watch_for_crashes(struct snapshot *snapshot, struct notes *
 	return error;
 }
 
-struct error *snapshot_open(struct session *session, struct snapshot *snapshot)
+struct error *snapshot_open(struct session *session, bool handled, struct snapshot *snapshot)
 {
 	snapshot->session = session;
 	TRY(backlog_open(session, DEFAULT_SIDEBAND_SIZE, &snapshot->backlog));
 	TRY(backlog_begin(snapshot->backlog));
 	/* A thread's own events trace nobody else, so nothing overwrites its crash. */
 	return session->plan.attachment == ATTACH_CPUS
-		       ? watch_for_crashes(snapshot, session->setup.notes)
+		       ? watch_for_crashes(snapshot, handled, session->setup.notes)
 		       : NULL;
+}
+
+struct error *snapshot_guard(struct snapshot *snapshot)
+{
+	int alarm_fd = triggers_wake_fd(&snapshot->triggers);
+
+	return alarm_fd < 0 ? NULL : session_open_gates(snapshot->session, alarm_fd);
 }
 
 bool snapshot_has_crash(struct snapshot *snapshot, uint64_t time)

@@ -13,8 +13,15 @@ struct snapshot {
 	struct trigger crash; /* its `pid` is 0 until there is one */
 };
 
-/* Call it before the first record. Close it also after an error. */
-MUST_CHECK struct error *snapshot_open(struct session *session, struct snapshot *snapshot);
+/*
+ * Call it before the first record, and close it also after an error. With `handled`, a fault is a
+ * crash also if the program has a handler for it.
+ */
+MUST_CHECK struct error *snapshot_open(struct session *session, bool handled,
+				       struct snapshot *snapshot);
+
+/* From now on a crash holds the traced CPUs, lest a handler or another thread overwrite it. */
+MUST_CHECK struct error *snapshot_guard(struct snapshot *snapshot);
 
 /* Whether a process of the target has crashed. The sideband must have been read up to `time`. */
 bool snapshot_has_crash(struct snapshot *snapshot, uint64_t time);

@@ -23,6 +23,7 @@ struct record_settings {
 	uint64_t duration;          /* or 0 */
 	uint64_t embed_limit;
 	struct sampling sampling;
+	bool ignores_handled;      /* a snapshot goes on past a signal that has a handler */
 	char *const *command_line; /* for the file's header */
 };
 

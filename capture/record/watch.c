@@ -61,8 +61,7 @@ static struct error *drain_if_full(struct recorder *recorder)
 	if (session->gates && gates_are_holding(session->gates) && !session_is_tracing(session)) {
 		/* A window has closed meanwhile, so a poll is all that it takes. */
 		TRY(session_poll(session));
-		gates_hold(session->gates);
-		gates_release(session->gates);
+		gates_let_go(session->gates);
 	}
 	if (!session_is_tracing(session) || recorder->snapshot.backlog)
 		return NULL;
@@ -114,11 +113,16 @@ struct error *watch(struct recorder *recorder)
 		TRY(drain_if_full(recorder));
 		TRY(windows_follow(&recorder->windows, &recorder->session));
 
+		bool is_alarmed = recorder->snapshot.backlog && recorder->session.gates &&
+				  gates_are_holding(recorder->session.gates);
 		uint64_t delivered = capture_now();
 
 		TRY(session_poll(&recorder->session));
 		if (snapshot_has_crash(&recorder->snapshot, delivered))
 			break;
+		/* The crash was another program's. */
+		if (is_alarmed)
+			gates_let_go(recorder->session.gates);
 		TRY(follow_filters(recorder));
 		tracer_resume(&recorder->tracer);
 		TRY(do_chores(recorder, &timers, &target_ended));

@@ -17,7 +17,7 @@
 #define PATIENCE (50 * NS_PER_MS)
 
 /* A slow CPU makes trace slowly too, and must not spend all its time on looks at the sink. */
-#define SLEEP_PER_LOOK 32
+#define SLEEP_PER_LOOK 16
 
 #define RESTS_PER_CLOCK_READING 32
 
@@ -34,7 +34,7 @@ struct gates {
 	ARRAY(struct gate) list;
 	_Atomic uint64_t held_since; /* names the hold; or NOT_HELD */
 	atomic_bool closing;
-	int fd;
+	int fd, alarm_fd;
 	sem_t arrivals;
 	int depth;
 };
@@ -109,10 +109,10 @@ static void *guard(void *context)
 	gate->tid = gettid();
 	sem_post(&gates->arrivals);
 	for (bool is_called = false; !gates->closing;) {
-		bool is_placed = take_place(gate);
+		bool looks = take_place(gate) && gates->alarm_fd < 0;
 		uint64_t began = capture_now();
 
-		if (is_called || (is_placed && backend_needs_drain(gates->backend, &gate->gauge)))
+		if (is_called || (looks && backend_needs_drain(gates->backend, &gate->gauge)))
 			begin_hold(gates);
 		quickest_look = MIN(quickest_look, capture_now() - began);
 
@@ -123,12 +123,14 @@ static void *guard(void *context)
 
 		/* A hold that has run out calls nobody, until the drain has come after all. */
 		bool has_run_out = hold != NOT_HELD && gates->held_since == hold;
-		struct pollfd call = { has_run_out ? -1 : gates->fd, POLLIN, 0 };
+		struct pollfd calls[] = { { gates->fd, POLLIN, 0 },
+					  { gates->alarm_fd, POLLIN, 0 } };
 		struct timespec sleep =
 			timespec_of(MAX(backend_look_period(gates->backend, &gate->gauge),
 					SLEEP_PER_LOOK * quickest_look));
 
-		is_called = ppoll(&call, 1, &sleep, NULL) > 0;
+		is_called = ppoll(calls, has_run_out ? 0 : COUNT_OF(calls),
+				  gates->alarm_fd < 0 || has_run_out ? &sleep : NULL, NULL) > 0;
 	}
 	return NULL;
 }
@@ -179,7 +181,7 @@ static struct error *add_gate(struct gates *gates, int cpu, int priority)
 	return NULL;
 }
 
-struct error *gates_open(struct backend *backend, struct gates **result)
+struct error *gates_open(struct backend *backend, int alarm_fd, struct gates **result)
 {
 	int priority = take_highest_priority();
 
@@ -190,6 +192,7 @@ struct error *gates_open(struct backend *backend, struct gates **result)
 
 	TRY_ALLOC(gates);
 	gates->backend = backend;
+	gates->alarm_fd = alarm_fd;
 	sem_init(&gates->arrivals, 0, 0);
 	gates->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (gates->fd < 0)
@@ -254,6 +257,12 @@ uint64_t gates_release(struct gates *gates)
 	eventfd_read(gates->fd, &calls);
 	gates->held_since = NOT_HELD;
 	return hold;
+}
+
+void gates_let_go(struct gates *gates)
+{
+	gates_hold(gates);
+	gates_release(gates);
 }
 
 void gates_close(struct gates *gates)

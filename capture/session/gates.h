@@ -15,8 +15,9 @@ struct gates;
 /*
  * Also puts the calling thread, which is to drain, above the gates. `*gates` stays NULL where
  * real-time priority is refused. Close them also after an error, and before the back end.
+ * Unless `alarm_fd` is -1, they leave the sink to wrap, and hold when that becomes readable.
  */
-MUST_CHECK struct error *gates_open(struct backend *backend, struct gates **gates);
+MUST_CHECK struct error *gates_open(struct backend *backend, int alarm_fd, struct gates **gates);
 
 /* The gate of a traced CPU. */
 int gates_thread(const struct gates *gates, int cpu);
@@ -32,6 +33,9 @@ void gates_hold(struct gates *gates);
 
 /* Ends the outermost hold, and gives the time at which it began. */
 uint64_t gates_release(struct gates *gates);
+
+/* Ends a hold that a gate has begun, when there is nothing to do in it. */
+void gates_let_go(struct gates *gates);
 
 /* Accepts NULL. */
 void gates_close(struct gates *gates);

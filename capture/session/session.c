@@ -79,8 +79,17 @@ static struct error *take_record(void *taker, const struct record *record)
 	if (is_a_gates_event(session, record))
 		return NULL;
 	TRY(processes_see(&session->processes, record));
+	TRY(stack_copies_see(session->copies, record));
 	session->missed_records |= record->header->type == PERF_RECORD_LOST;
 	return session->output.record(session->output.taker, record);
+}
+
+static struct error *take_chunk(void *taker, const struct trace_chunk *chunk)
+{
+	struct session *session = taker;
+
+	TRY(stack_copies_see_chunk(session->copies, chunk));
+	return session->output.chunk(session->output.taker, chunk);
 }
 
 static struct error *take_loss(void *taker, const struct trace_loss *loss)
@@ -109,19 +118,37 @@ static struct error *find_targets(struct session *session, bool family, struct i
 	return NULL;
 }
 
+static struct error *open_stack_copies(struct session *session)
+{
+	struct stack_copies_setup setup = {
+		.plan = &session->plan,
+		.processes = &session->processes,
+		.threads = &session->threads,
+		.output = &session->output,
+		.notes = session->setup.notes,
+		.target_is_new = session->setup.target_is_new,
+		.capacity = UINT64_MAX,
+		.window = session->setup.window,
+		.room = session->setup.copy_room,
+	};
+
+	array_for_each (gauge, &session->backend->gauges)
+		setup.capacity = MIN(setup.capacity, gauge->capacity);
+	return stack_copies_open(&setup, &session->copies);
+}
+
 struct error *session_connect(struct session *session, struct capture_output output)
 {
 	AUTO_IDS struct id_list targets = { 0 };
 
 	session->output = output;
-	session->input = (struct capture_output){ .record = take_record,
-						  .loss = take_loss,
-						  .taker = session };
+	session->input = (struct capture_output){ take_record, take_chunk, take_loss, session };
 	if (!session->feed)
 		return NULL;
 
 	struct proc_scan scan = scan_at(session, 0);
 
+	TRY(open_stack_copies(session));
 	/* In this order, no mapping falls between the two. */
 	TRY(feed_start(session->feed));
 	TRY(find_targets(session, !session->setup.target_is_new, &targets));
@@ -149,12 +176,14 @@ static struct error *scan_again(struct session *session)
 /* Every start of the trace passes here, also that of a drain. */
 static struct error *turn_on(struct session *session)
 {
+	stack_copies_resume(session->copies);
 	return backend_start(session->backend);
 }
 
 /* And every stop here. */
 static struct error *turn_off(struct session *session)
 {
+	stack_copies_stop(session->copies);
 	return backend_stop(session->backend);
 }
 
@@ -165,9 +194,9 @@ static struct error *add_gate_entry(struct session *session, int tid, int cpu)
 	return session_add_entry(session, TRAILER_GATE, capture_now(), fields, sizeof fields);
 }
 
-struct error *session_open_gates(struct session *session)
+struct error *session_open_gates(struct session *session, int alarm_fd)
 {
-	TRY(gates_open(session->backend, &session->gates));
+	TRY(gates_open(session->backend, alarm_fd, &session->gates));
 	cpu_list_for_each (cpu, &session->plan.traced)
 		if (session->gates)
 			TRY(add_gate_entry(session, gates_thread(session->gates, cpu), cpu));
@@ -263,25 +292,21 @@ bool session_is_tracing(const struct session *session)
 
 struct error *session_read_sideband(struct session *session)
 {
-	return session->feed ? feed_read(session->feed, &session->input) : NULL;
+	if (session->feed)
+		TRY(feed_read(session->feed, &session->input));
+	return stack_copies_read(session->copies);
 }
 
 struct error *session_poll(struct session *session)
 {
 	TRY(session_read_sideband(session));
-	return backend_deliver(session->backend, &session->output);
+	return backend_deliver(session->backend, &session->input);
 }
 
 struct error *session_add_entry(struct session *session, enum trailer_tag tag, uint64_t time,
 				const void *fields, size_t size)
 {
-	AUTO_PACKER struct packer out = { 0 };
-
-	record_begin(&out, RECORD_TRAILER_ENTRY, 0);
-	pack_u32(&out, tag);
-	pack_u32(&out, size);
-	pack_bytes(&out, fields, size);
-	return record_send(&out, UNKNOWN_ID, UNKNOWN_ID, time, &session->output);
+	return record_send_entry(tag, time, fields, size, &session->output);
 }
 
 /* The output is given nothing until the trace runs again, so that little is missed. */
@@ -313,6 +338,8 @@ struct error *session_tend(struct session *session, bool *cpu_returned)
 		TRY(hotplug_follow(&session->hotplug, session->feed, session->backend,
 				   &session->input, cpu_returned));
 	session->missed_records |= *cpu_returned;
+	if (*cpu_returned)
+		stack_copies_renew(session->copies);
 	if (session->missed_records && is_due(&session->last_scan, session->setup.scan_period))
 		TRY(scan_again(session));
 	return is_due(&session->last_sweep, SWEEP_PERIOD) ? processes_sweep(&session->processes)
@@ -334,6 +361,7 @@ struct error *session_close(struct session *session)
 
 	struct error *error = backend_close(session->backend);
 
+	stack_copies_close(session->copies);
 	feed_close(session->feed);
 	hotplug_close(&session->hotplug);
 	processes_free(&session->processes);

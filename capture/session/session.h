@@ -9,7 +9,7 @@
 #include "capture/session/clock.h"
 #include "capture/session/gates.h"
 #include "capture/session/hotplug.h"
-#include "capture/session/processes.h"
+#include "capture/session/stack_copies.h"
 
 struct session_setup {
 	const char *holder; /* "cstrace record": what others are told holds the sink */
@@ -18,6 +18,8 @@ struct session_setup {
 	bool target_is_new;   /* it has no other thread and no child yet */
 	bool target_at_exec;  /* it is held at the end of an exec */
 	uint64_t scan_period; /* the least time between two readings of /proc */
+	uint64_t window;      /* of sampling; or 0 */
+	uint64_t copy_room;   /* the memory for stack copies; 0 for the default */
 };
 
 /* Zero it, and call the functions below in their order. */
@@ -31,7 +33,8 @@ struct session {
 	struct hotplug hotplug;
 	struct feed *feed;
 	struct backend *backend;
-	struct gates *gates; /* or NULL */
+	struct gates *gates;         /* or NULL */
+	struct stack_copies *copies; /* or NULL */
 	struct processes processes;
 	struct capture_output input, output; /* `input` passes the table, and leads to `output` */
 
@@ -53,8 +56,8 @@ MUST_CHECK struct error *session_open(struct session *session, const struct sess
 /* Starts the sideband, and sends the processes that exist. All that follows goes there too. */
 MUST_CHECK struct error *session_connect(struct session *session, struct capture_output output);
 
-/* From now on the traced CPUs are held when a sink fills; without the priority `gates` is NULL. */
-MUST_CHECK struct error *session_open_gates(struct session *session);
+/* As gates_open(). Without the priority, `gates` stays NULL. */
+MUST_CHECK struct error *session_open_gates(struct session *session, int alarm_fd);
 
 /* Turns the trace on, unless every filter still waits for its code. After an error it is off. */
 MUST_CHECK struct error *session_start(struct session *session);

@@ -8,7 +8,9 @@
 struct side_event {
 	char *name; /* "dummy", "minor-faults", "sched:sched_switch" */
 	struct perf_event_attr attr;
-	bool about_others; /* it may tell of the target while another thread runs */
+	bool about_others;   /* it may tell of the target while another thread runs */
+	bool on_traced_cpus; /* only */
+	const char *filter;  /* of a tracepoint; or NULL */
 };
 
 /* The first is the sideband's own. Item N has the sample ID EVENT_ID_SIDEBAND + N. */

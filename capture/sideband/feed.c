@@ -47,6 +47,8 @@ static bool is_for_whole_cpus(const struct feed *feed, const struct side_event *
 
 static size_t ring_size(const struct feed *feed)
 {
+	if (feed->setup.ring_size)
+		return feed->setup.ring_size;
 	if (!feed->setup.whole_cpus)
 		return UNPRIVILEGED_RING_SIZE;
 	return feed->setup.events->count > 1 ? SAMPLING_RING_SIZE : PLAIN_RING_SIZE;
@@ -69,6 +71,8 @@ static struct error *open_event(struct feed *feed, struct feed_cpu *cpu,
 	struct perf_event_attr attr = event->attr;
 	struct open_event opened = { .whole_cpu = tid == ANY_THREAD };
 
+	if (event->on_traced_cpus && !cpu_list_has(&feed->setup.traced, cpu->number))
+		return NULL;
 	attr.inherit = !opened.whole_cpu && feed->setup.inherit;
 	TRY_ALLOC(array_reserve(&cpu->events, cpu->events.count + 1));
 	TRY(event_open(&attr, event->name, tid, cpu->number, &opened.fd));
@@ -83,7 +87,9 @@ static struct error *open_event(struct feed *feed, struct feed_cpu *cpu,
 
 	TRY_ALLOC(id);
 	id->value = EVENT_ID_SIDEBAND + (event - feed->setup.events->items);
-	if (opened.whole_cpu)
+	if (event->filter && ioctl(opened.fd, PERF_EVENT_IOC_SET_FILTER, event->filter) != 0)
+		return error_errno("cannot filter the %s event", event->name);
+	if (opened.whole_cpu && !event->filter)
 		quiet_event(event, opened.fd);
 	/* A thread's events on a CPU that is offline get their ring when it comes. */
 	if (!cpu->ring.control && event != feed->setup.events->items)

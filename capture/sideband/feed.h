@@ -16,7 +16,8 @@ struct feed_setup {
 	bool whole_cpus;
 	/* The threads that the other events are for. If there is none, they are for all. */
 	const struct id_list *threads;
-	bool inherit; /* and those that these create */
+	bool inherit;     /* and those that these create */
+	size_t ring_size; /* 0: what the sideband needs */
 };
 
 /* The events are opened, so the kernel's text is as it will be, but send nothing yet. */

@@ -19,6 +19,15 @@ struct record record_of(const struct perf_event_header *header)
 	return (struct record){ header, id->time, id->pid, id->tid, id->cpu };
 }
 
+struct reader sample_fields(const struct record *sample)
+{
+	struct reader fields = reader_of(sample->header, sample->header->size, "a sample", 0);
+
+	read_bytes(&fields, sizeof(struct sample_record));
+	read_u64(&fields);
+	return fields;
+}
+
 void record_set_event(struct perf_event_header *header, uint64_t event)
 {
 	if (header->type == PERF_RECORD_SAMPLE)
@@ -78,4 +87,16 @@ struct error *record_send(struct packer *out, int pid, int tid, uint64_t time,
 
 	out->size = 0;
 	return output->record(output->taker, &record);
+}
+
+struct error *record_send_entry(enum trailer_tag tag, uint64_t time, const void *fields,
+				size_t size, const struct capture_output *output)
+{
+	AUTO_PACKER struct packer out = { 0 };
+
+	record_begin(&out, RECORD_TRAILER_ENTRY, 0);
+	pack_u32(&out, tag);
+	pack_u32(&out, size);
+	pack_bytes(&out, fields, size);
+	return record_send(&out, UNKNOWN_ID, UNKNOWN_ID, time, output);
 }

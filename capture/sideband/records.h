@@ -4,6 +4,7 @@
 
 #include "capture/output.h"
 #include "capture/packer.h"
+#include "common/reader.h"
 
 /* Every event has these, so that every record but a sample ends with a struct sample_id. */
 #define SAMPLE_ID_FIELDS                                                                           \
@@ -90,6 +91,9 @@ static inline bool record_is_switch_out(const struct record *record)
 /* Finds the time and thread of a record of the kernel's types. A sample's `cpu` is left unknown. */
 struct record record_of(const struct perf_event_header *header);
 
+/* What follows the CPU in a sample. */
+struct reader sample_fields(const struct record *sample);
+
 /* Puts a recording's sample ID (an enum event_id) in place of the kernel's. */
 void record_set_event(struct perf_event_header *header, uint64_t event);
 
@@ -104,3 +108,8 @@ void record_end_with_id(struct packer *out, size_t start, struct sample_id id);
  */
 MUST_CHECK struct error *record_send(struct packer *out, int pid, int tid, uint64_t time,
 				     const struct capture_output *output);
+
+/* Sends an entry for the trailer, of less than 64 KiB. A backlog keeps it if `time` is in its span.
+ */
+MUST_CHECK struct error *record_send_entry(enum trailer_tag tag, uint64_t time, const void *fields,
+					   size_t size, const struct capture_output *output);

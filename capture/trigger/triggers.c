@@ -3,7 +3,21 @@
 
 #include <fnmatch.h>
 
+#include "capture/sideband/records.h"
+
 #define DELETED_SUFFIX " (deleted)"
+
+/* At its signal: the exit can come seconds later, after a core dump. It hits for each process. */
+static struct error *add_crash_probe(struct triggers *triggers)
+{
+	struct fatal_signal_event *crash = &triggers->crash;
+
+	TRY(fatal_signal_event_make(triggers->settings.handled_crashes, crash));
+	return probes_add(triggers->probes, (struct probe){ .attr = crash->attr,
+							    .name = FATAL_SIGNAL_TRACEPOINT,
+							    .filter = crash->filter,
+							    .purpose = crash });
+}
 
 struct error *triggers_open(const struct trigger_settings *settings, struct triggers *triggers)
 {
@@ -20,9 +34,7 @@ struct error *triggers_open(const struct trigger_settings *settings, struct trig
 			return error_context(error, "function %s", settings->functions[i]);
 	}
 
-	struct error *error = settings->watched_count
-				      ? crash_probe_add(triggers->probes, &triggers->crash)
-				      : NULL;
+	struct error *error = settings->watched_count ? add_crash_probe(triggers) : NULL;
 
 	return error ? error_context(error, "cannot watch for crashes") : NULL;
 }
@@ -59,10 +71,14 @@ static bool describe(const struct triggers *triggers, const struct probe *probe,
 	if (call ? !call_probe_confirms(call, process, hit)
 		 : !is_watched(&triggers->settings, process))
 		return false;
-	*trigger = (struct trigger){ call ? TRIGGER_CALL : TRIGGER_CRASH, hit->pid, hit->cpu, "" };
 
-	const char *what = call ? call->text : crash_signal_name(&triggers->crash, hit);
+	struct reader fields = sample_fields(hit);
+	struct delivered_signal signal = call ? (struct delivered_signal){ 0 }
+					      : fatal_signal_read(&triggers->crash, &fields);
+	const char *what = call ? call->text : sigabbrev_np(signal.number) ?: "?";
 
+	*trigger = (struct trigger){ call ? TRIGGER_CALL : TRIGGER_CRASH, hit->pid, hit->cpu,
+				     signal.has_handler, "" };
 	snprintf(trigger->text, sizeof trigger->text, "%s%.*s in %s (pid %d, tid %d)",
 		 call ? "call of " : "SIG", (int)strcspn(what, "@"), what, process_name(process),
 		 hit->pid, hit->tid);

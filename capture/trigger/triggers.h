@@ -1,8 +1,8 @@
 /* The things in other processes that should cause a dump: crashes, and calls of functions. */
 #pragma once
 
+#include "capture/sideband/fatal_signals.h"
 #include "capture/trigger/call.h"
-#include "capture/trigger/crash.h"
 
 enum trigger_kind {
 	TRIGGER_REQUEST, /* cstrace ctl dump */
@@ -14,8 +14,9 @@ enum trigger_kind {
 
 struct trigger {
 	enum trigger_kind kind;
-	int pid, cpu;   /* of a crash or a call; else `pid` is 0 */
-	char text[256]; /* "SIGSEGV in server (pid 812, tid 815)" */
+	int pid, cpu;    /* of a crash or a call; else `pid` is 0 */
+	bool is_handled; /* the program has a handler for the crash's signal */
+	char text[256];  /* "SIGSEGV in server (pid 812, tid 815)" */
 };
 
 /* What the pointers lead to must outlive the triggers. */
@@ -25,13 +26,15 @@ struct trigger_settings {
 	const char *const *functions; /* each FUNCTION@FILE */
 	size_t function_count;
 	enum probe_kind probe;
+	bool handled_crashes; /* a fault or an abort counts also if the program has a handler for it
+			       */
 };
 
 /* A zeroed one has no trigger. It must not be moved while it is open. */
 struct triggers {
 	struct trigger_settings settings;
 	struct probes *probes;
-	struct crash_probe crash;
+	struct fatal_signal_event crash;
 	ARRAY(struct call_probe) calls;
 	uint64_t followed_arrivals;
 };

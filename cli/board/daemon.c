@@ -90,7 +90,7 @@ static struct error *read_options(const struct command *command, char **command_
 	struct daemon_settings *settings = &options->settings;
 
 	*options = (struct options){
-		.trace.embed_limit = DEFAULT_EMBED_LIMIT,
+		.trace = DEFAULT_TRACE_OPTIONS,
 		.settings = { .flight.sideband_size = DEFAULT_SIDEBAND_SIZE,
 			      .socket = DEFAULT_SOCKET,
 			      .folder = { DEFAULT_DUMP_FOLDER, DEFAULT_DUMP_COUNT,

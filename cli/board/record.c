@@ -13,7 +13,7 @@ struct options {
 	struct trace_options trace;
 	const char *output, *config;
 	int pid;
-	bool per_thread, no_pin;
+	bool per_thread, no_pin, ignore_handled;
 	struct sampling sampling;
 	uint64_t duration;
 	struct string_list filters;
@@ -40,6 +40,8 @@ static const struct option_spec target_options[] = {
 	  sampling_parse },
 	{ "snapshot", 0, OPTION_FLAG, FIELD(trace.request.snapshot), NULL,
 	  "let the sink wrap, and keep only the last moments before the exit or crash", NULL },
+	{ "ignore-handled", 0, OPTION_FLAG, FIELD(ignore_handled), NULL,
+	  "with --snapshot, go on past a fault that the program handles, as Java's do", NULL },
 	{ 0 },
 };
 
@@ -73,6 +75,8 @@ static struct error *check_options(const struct options *options, bool has_comma
 	if (options->trace.request.snapshot && options->sampling.period)
 		return error_usage(
 			"give either --snapshot, which keeps the last moments, or --sample, which keeps windows of the whole run");
+	if (options->ignore_handled && !options->trace.request.snapshot)
+		return error_usage("--ignore-handled says where a snapshot ends: add --snapshot");
 	if (!has_target && !names_cpus(options))
 		return error_hint(error_usage("say what to trace: -- COMMAND, --pid, --cpus or -a"),
 				  "try: cstrace record -- ls");
@@ -96,6 +100,7 @@ static struct record_settings settings_of(const struct options *options, char **
 		.duration = options->duration,
 		.embed_limit = options->trace.embed_limit,
 		.sampling = options->sampling,
+		.ignores_handled = options->ignore_handled,
 	};
 
 	settings.trace.scope = options->per_thread                    ? SCOPE_THREAD
@@ -170,8 +175,7 @@ static int record(const struct record_settings *settings)
 static int run(const struct command *command, char **arguments)
 {
 	static const char *const rivals[] = { "cpus", "all-cpus", "pid", "per-thread", NULL };
-	struct options options = { .trace.embed_limit = DEFAULT_EMBED_LIMIT,
-				   .output = DEFAULT_OUTPUT };
+	struct options options = { .trace = DEFAULT_TRACE_OPTIONS, .output = DEFAULT_OUTPUT };
 	AUTO_FREE char **command_line = command_line_of(command, arguments);
 	AUTO_CONFIG struct config config = { 0 };
 	struct error *error = command_configure(command, arguments, &options, rivals, &config);

@@ -1,7 +1,20 @@
 /* The tables of the options that recording commands share. */
 #include "cli/board/record_options.h"
 
+#include "common/units.h"
+
 #define FIELD(name) offsetof(struct trace_options, name)
+
+static struct error *parse_stack_size(const char *text, void *field)
+{
+	uint64_t *size = field;
+
+	TRY(parse_size(text, size));
+	if (*size > LARGEST_STACK_COPY_SIZE)
+		return error_usage("'%s' is more than the kernel can copy, which is %s", text,
+				   format_size(LARGEST_STACK_COPY_SIZE).text);
+	return NULL;
+}
 
 const struct option_spec cpu_options[] = {
 	{ "cpus", 'C', OPTION_CPUS, FIELD(request.cpus), "LIST",
@@ -37,6 +50,9 @@ const struct option_spec content_options[] = {
 	  "leave out the return addresses that a decoder can predict", NULL },
 	{ "branch-broadcast", 0, OPTION_FLAG, FIELD(request.features.branch_broadcast), NULL,
 	  "add the address of every taken branch", NULL },
+	{ "stack-copy", 0, OPTION_CUSTOM, FIELD(request.stack_size), "SIZE",
+	  "how much of a stack to store where trace resumes, which may hold secrets; the default is 32K, and 0 stores none",
+	  parse_stack_size },
 	{ "embed-limit", 0, OPTION_SIZE, FIELD(embed_limit), "SIZE",
 	  "name a larger program or library by build ID only; the default is 64M", NULL },
 	{ 0 },

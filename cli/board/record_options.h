@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/code/embed.h"
-#include "capture/plan/plan.h"
+#include "capture/session/stack_copies.h"
 #include "cli/options.h"
 
 enum call_graph {
@@ -15,8 +15,13 @@ struct trace_options {
 	bool all_cpus;
 	struct string_list events;
 	enum call_graph call_graph;
-	uint64_t embed_limit; /* set it to DEFAULT_EMBED_LIMIT before parsing */
+	uint64_t embed_limit;
 };
+
+#define DEFAULT_TRACE_OPTIONS                                                                      \
+	{                                                                                          \
+		.request.stack_size = DEFAULT_STACK_COPY_SIZE, .embed_limit = DEFAULT_EMBED_LIMIT  \
+	}
 
 /* Each fills a struct trace_options. */
 extern const struct option_spec cpu_options[], hardware_options[], content_options[];

@@ -64,6 +64,7 @@ void recording_close(struct recording *recording)
 	array_free(&recording->windows);
 	array_free(&recording->clock_pairs);
 	array_free(&recording->clock_samples);
+	stack_copies_free(&recording->stacks);
 	array_free(&recording->code);
 	array_free(&recording->module_texts);
 	array_free(&recording->cpus);

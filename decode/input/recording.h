@@ -5,6 +5,7 @@
 #include "common/cpu_list.h"
 #include "common/notes.h"
 #include "common/trailer.h"
+#include "decode/input/stack_copies.h"
 #include "decode/input/storage.h"
 #include "decode/sideband/sideband.h"
 
@@ -84,6 +85,7 @@ enum loss_cause {
 	LOSS_HOTPLUG = TRAILER_LOSS_HOTPLUG,
 	LOSS_WRITE = TRAILER_LOSS_WRITE,
 	LOSS_OVERLAP = TRAILER_LOSS_OVERLAP,
+	LOSS_RING_FULL = TRAILER_LOSS_RING_FULL,
 	LOSS_NOT_STORED = 100, /* an AUX record whose bytes are not in the file */
 	LOSS_DAMAGED_FILE,     /* the file is cut or corrupt */
 	LOSS_SKIPPED, /* between two windows, on purpose; never among the recording's losses */
@@ -175,6 +177,7 @@ struct recording {
 	ARRAY(struct clock_pair) clock_pairs;
 	ARRAY(struct clock_sample) clock_samples; /* in order; one may be repeated */
 
+	struct stack_copies stacks;
 	ARRAY(struct stored_code) code;
 	ARRAY(struct module_text) module_texts;
 	const char *kernel_symbols; /* kallsyms text, or NULL */

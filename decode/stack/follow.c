@@ -137,8 +137,11 @@ static struct error *start_over(struct stack *stack, const struct spot *spot)
 		return spot->starts_program ? enter(stack, spot, NOWHERE, PASSAGE_CALL)
 					    : find_running(stack, spot);
 	}
+	bool is_called = stack->store->is_filtered && spot->starts_function &&
+			 stack->leaving == LEAVING_UNSEEN;
+
 	TRY(stack_forget(stack));
-	return find_running(stack, spot);
+	return is_called ? enter(stack, spot, NOWHERE, PASSAGE_CALL) : find_running(stack, spot);
 }
 
 static struct error *replace_top(struct stack *stack, const struct spot *spot)

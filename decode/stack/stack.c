@@ -5,7 +5,7 @@
  * Each unknown base gets nodes of its own, so that what ran above it moves along when it is
  * revealed. A long trace has any number of gaps, so once the tree is this large they share one.
  */
-#define MAX_NODES_FOR_REVEALING (MAX_TREE_NODES / 4)
+#define MAX_NODES_FOR_REVEALING (MAX_TREE_NODES / 2)
 
 size_t stack_host_frame(const struct stack *stack, size_t frame)
 {
@@ -68,6 +68,7 @@ struct error *stack_replant(struct stack *stack, const struct call_tree *old)
 static struct error *warn_of_moving(struct stack *stack, size_t first)
 {
 	stack->jump_targets.count = 0;
+	stack->base_changes++;
 	return stack->store->observer.moving(stack, first);
 }
 
@@ -126,6 +127,7 @@ struct error *stack_restart(struct stack *stack, const char *name, enum passage 
 
 	TRY(stack_pop_to(stack, OUTERMOST_FRAME, passage));
 	stack->jump_targets.count = 0;
+	stack->base_changes++;
 	TRY(functions_label(&stack->store->functions, name, &label));
 	TRY_ALLOC(array_extend(&stack->frames, OUTERMOST_FRAME));
 	stack->frames.items[ROOT_FRAME] = (struct frame){ NOWHERE, .area = function_area(label) };
@@ -138,6 +140,7 @@ struct error *stack_forget(struct stack *stack)
 
 	TRY(stack_pop_to(stack, OUTERMOST_FRAME, PASSAGE_UNSEEN));
 	stack->jump_targets.count = 0;
+	stack->base_changes++;
 	stack->revealed = 0;
 	return stack_push(stack, unknown, unknown, NOWHERE, PASSAGE_UNSEEN);
 }
@@ -166,7 +169,7 @@ static struct error *rename_base(struct stack *stack, const struct function *fun
 	return replant_from(stack, OUTERMOST_FRAME + 2, &stack->store->tree);
 }
 
-static struct error *drop_base(struct stack *stack)
+struct error *stack_drop_base(struct stack *stack)
 {
 	struct call_tree *tree = &stack->store->tree;
 
@@ -185,7 +188,10 @@ struct error *stack_reveal_caller(struct stack *stack, uint64_t place)
 	struct spot call;
 
 	/* The byte before a return address lies in the call, whatever the instruction set. */
-	TRY(functions_spot(&stack->store->functions, place - ((uint32_t)place > 0), &call, NULL));
+	TRY(functions_spot(&stack->store->functions,
+			   place & INTERRUPTED ? place & ~INTERRUPTED
+					       : place - ((uint32_t)place > 0),
+			   &call, NULL));
 	TRY(warn_of_moving(stack, OUTERMOST_FRAME + 1));
 	if (stack->frames.count > OUTERMOST_FRAME + 1)
 		stack->frames.items[OUTERMOST_FRAME + 1].return_place = place;
@@ -194,7 +200,7 @@ struct error *stack_reveal_caller(struct stack *stack, uint64_t place)
 	for (; function->outer; function = function->outer)
 		TRY(rename_base(stack, function));
 	TRY(rename_base(stack, function));
-	return function->role == ROLE_OUTERMOST ? drop_base(stack) : NULL;
+	return function->role == ROLE_OUTERMOST ? stack_drop_base(stack) : NULL;
 }
 
 struct error *stack_adopt(struct stack *stack, const struct frame *frames, size_t count)

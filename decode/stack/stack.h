@@ -41,6 +41,7 @@ struct stack_store {
 	struct call_tree tree;
 	struct stack_observer observer;
 	ARRAY(void *) runtime_states; /* see runtimes.h */
+	bool is_filtered;             /* the trace comes on where chosen functions begin */
 	bool too_deep, too_many;      /* a limit of tree.h was met */
 };
 
@@ -50,7 +51,8 @@ struct stack {
 	uint8_t runtime;            /* the last whose functions it ran, or 0 */
 	ARRAY(struct frame) frames; /* from the root inward */
 	ARRAY(struct jump_target) jump_targets;
-	uint32_t revealed; /* how often the unknown base has been renamed */
+	uint32_t revealed;     /* how often the unknown base has been renamed */
+	uint32_t base_changes; /* grows whenever it may have come to stand for other frames */
 	enum leaving leaving;
 	uint64_t next_place; /* after the last instruction, or where the exception returns to */
 	bool is_at_place;    /* the instruction there is the one that it is at, not the next */
@@ -123,6 +125,9 @@ MUST_CHECK struct error *stack_forget(struct stack *stack);
  * Puts the frames that made that call in between.
  */
 MUST_CHECK struct error *stack_reveal_caller(struct stack *stack, uint64_t place);
+
+/* For a stack with an unknown base, which has turned out to stand for nothing. */
+MUST_CHECK struct error *stack_drop_base(struct stack *stack);
 
 /* Replaces all but the root with `count` frames, whose nodes are those of the store's tree. */
 MUST_CHECK struct error *stack_adopt(struct stack *stack, const struct frame *frames, size_t count);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "decode/kernel/matching.h"
-#include "decode/stack/stack.h"
+#include "decode/stack/unwinder.h"
 #include "decode/walk/event.h"
 #include "decode/walk/selection.h"
 
@@ -25,6 +25,7 @@ struct task_context {
 	struct selection selection;
 	struct selected_call call;
 	struct stack_store store; /* with task_observer */
+	struct unwinder unwinder;
 	ARRAY(struct walk_event) queue;
 };
 
@@ -40,6 +41,9 @@ struct task {
 	struct visit visit;                      /* the one that it is in, or VISIT_NONE */
 	struct event_cursor events;              /* the kernel's, that are yet to be delivered */
 	const struct kernel_event *open_syscall; /* delivered, but the selection lacks its end */
+
+	struct callers callers; /* that a stack copy tells, and that are not in the stack yet */
+	uint32_t callers_base;  /* stack.base_changes when they were found */
 
 	bool passes_filters, is_started;
 	uint32_t selecting_frames; /* for selection.by_stack: how many frames run that function */

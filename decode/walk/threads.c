@@ -5,6 +5,7 @@
 #include "decode/stack/follow.h"
 #include "decode/stack/idioms.h"
 #include "decode/stack/runtimes.h"
+#include "decode/walk/callers.h"
 
 /* How many instructions before the C library's clone call its number is set. */
 #define CLONE_REACH 16
@@ -217,8 +218,9 @@ static struct error *go_on_in_user_code(struct threads *threads, struct task *ta
 	bool did_exec = visit->kind == VISIT_SYSCALL && spot->place != task->stack.next_place &&
 			(visit->syscall == SYSCALL_EXECVE || visit->syscall == SYSCALL_EXECVEAT);
 
-	TRY(visits_catch_up(threads->visits, task, false));
 	task->stack.doubtful = life->gaps_before != threads->gaps;
+	TRY(callers_look_for(threads->visits, task, task->time, !task->stack.doubtful));
+	TRY(visits_catch_up(threads->visits, task, false));
 	if (did_exec || follow_starts_program(&task->stack, spot))
 		TRY(follow_exec(threads, task));
 	else if (!life->has_run_user_code && !life->has_lost_trace && task->thread->start)
@@ -240,6 +242,7 @@ struct error *threads_arrive(struct threads *threads, struct task *task, const s
 		TRY(go_on_in_user_code(threads, task, spot));
 	}
 	TRY(follow_arrive(&task->stack, spot));
+	TRY(callers_add_if_harmless(task));
 	return task_show_frames(task);
 }
 
@@ -312,6 +315,8 @@ struct error *threads_take_gap(struct threads *threads, struct task *task, const
 		TRY(follow_skip(&task->stack));
 		return task_queue_item(task, WALK_ITEM, item);
 	}
+	TRY(callers_look_for(threads->visits, task, item->time, false));
+	TRY(callers_add(task));
 	TRY(visits_cut(threads->visits, task, item->time));
 	threads->gaps++;
 	runtimes_lose_track(task->stack.store, item->gap.reason == GAP_UNTRACEABLE_CPU
@@ -326,6 +331,14 @@ struct error *threads_take_gap(struct threads *threads, struct task *task, const
 	if (item->gap.reason != GAP_UNTRACEABLE_CPU || item->gap.duration == UNKNOWN_TIME)
 		return NULL;
 	return visits_deliver_before(threads->visits, task, item->time + item->gap.duration + 1);
+}
+
+struct error *threads_finish(struct threads *threads, struct task *task)
+{
+	TRY(callers_look_for_last(threads->visits, task,
+				  life_of(task)->gaps_before == threads->gaps));
+	TRY(callers_add(task));
+	return visits_finish(threads->visits, task);
 }
 
 struct error *threads_replant(struct threads *threads, const struct call_tree *old)
@@ -351,6 +364,7 @@ void threads_free(struct threads *threads)
 	array_for_each (life, &threads->lives) {
 		if (*life) {
 			forget_fork_points(*life);
+			array_free(&(*life)->task.callers.places);
 			stack_free(&(*life)->task.stack);
 		}
 		free(*life);

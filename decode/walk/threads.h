@@ -27,6 +27,9 @@ MUST_CHECK struct error *threads_take_exception(struct threads *threads, struct 
 MUST_CHECK struct error *threads_take_gap(struct threads *threads, struct task *task,
 					  const struct item *item);
 
+/* Delivers all that is left of the task. */
+MUST_CHECK struct error *threads_finish(struct threads *threads, struct task *task);
+
 /* Gives all frames nodes in the store's tree, in place of those that they had in `old`. */
 MUST_CHECK struct error *threads_replant(struct threads *threads, const struct call_tree *old);
 

@@ -36,6 +36,7 @@ static struct error *prepare(struct walk *walk, const struct walk_options *optio
 	walk->ranges.threads = &walk->threads;
 	walk->ranges.blocks.blocks = flow_blocks(walk->input.flow);
 	TRY(functions_init(&walk->tasks.store.functions, walk->input.code, options->inlines));
+	walk->tasks.store.is_filtered = recording->filters.count;
 	walk->tasks.store.functions.recognise = runtimes_recognise;
 	TRY_ALLOC(array_extend(&walk->trace_is_on, recording->sources.count));
 	/* Even a walk that shows no events needs their call chains, and may be selected by them. */
@@ -72,6 +73,7 @@ void walk_close(struct walk *walk)
 	array_free(&walk->tasks.queue);
 	event_log_free(&walk->visits.log);
 	block_table_free(&walk->ranges.blocks);
+	unwinder_free(&walk->tasks.unwinder);
 	runtimes_free(&walk->tasks.store);
 	call_tree_free(&walk->tasks.store.tree);
 	functions_free(&walk->tasks.store.functions);
@@ -145,7 +147,7 @@ static struct error *finish_next_thread(struct walk *walk)
 
 	if (own && own->events.count)
 		TRY(threads_task(&walk->threads, thread, UNKNOWN_TIME, &task));
-	return task ? visits_finish(&walk->visits, task) : NULL;
+	return task ? threads_finish(&walk->threads, task) : NULL;
 }
 
 static struct error *advance(struct walk *walk)

@@ -8,6 +8,8 @@
 run() goes on until it has reached each label in turn. It follows direct branches by itself. An
 indirect branch goes to the next label, and a conditional one is taken if it leads there.
 """
+import struct
+
 from support import etm, trailer, tracepoints
 from support.encoder import (CALL, CONDITIONAL, INDIRECT, INDIRECT_CALL, JUMP, PLAIN, SVC, Encoder,
                              classify)
@@ -16,6 +18,7 @@ from support.perf_data import CONTEXT_USER, PerfData
 START = 10**9
 ERET = 0xd69f03e0
 KERNEL = 0xffff800008001000  # where to assemble a kernel
+STACK = 0x7ffff000
 READ, WRITE, NANOSLEEP, RESTART, GETPID = 63, 64, 101, 128, 172
 BRK, MUNMAP, MREMAP, CLONE, EXECVE, MMAP = 214, 215, 216, 220, 221, 222
 
@@ -164,6 +167,23 @@ class Thread:
             chain = [CONTEXT_USER, self.pc, *(self.story[label] for label in chain.split())]
         self.story.perf.sample(event, self.tid, chain=chain, time=self.story.wait(after),
                                cpu=self.cpu, **fields)
+        return self
+
+    def copy_stack(self, *words, after=1, **registers):
+        """The recorder copies a stack of these words, and registers such as x30. Each may be a label."""
+        def value(given):
+            return self.story[given] if isinstance(given, str) else given
+
+        registers = {"sp": STACK, "pc": self.pc, **registers}
+        names = [*(f"x{number}" for number in range(31)), "sp", "pc"]
+        self.story.perf.trailer.append(trailer.stack_copy(
+            self.story.wait(after), self.tid, [value(registers.get(name, 0)) for name in names],
+            struct.pack(f"<{len(words)}Q", *map(value, words))))
+        return self
+
+    def signal(self, number, code, *words, has_handler=False, **registers):
+        self.copy_stack(*words, **registers).story.perf.trailer.append(
+            trailer.signal(self.story.time, self.tid, self.tid, number, code, has_handler))
         return self
 
     def sleep(self, ns, preempted=False, cpu=None):

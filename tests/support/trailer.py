@@ -97,3 +97,11 @@ def address_filter(text):
 
 def note(text):
     return entry(NOTE, _strings(text))
+
+
+def stack_copy(time, tid, registers, stack):
+    return entry(24, struct.pack("<QiI33Q", time, tid, len(stack), *registers) + stack)
+
+
+def signal(time, pid, tid, number, code, has_handler=False):
+    return entry(25, struct.pack("<QiiiiI", time, pid, tid, number, code, has_handler))

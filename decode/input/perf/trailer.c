@@ -141,7 +141,7 @@ static struct error *take_loss(struct perf *perf, struct reader *fields)
 	uint32_t cause = read_u32(fields);
 
 	/* A cause from a later version is still a loss. */
-	loss.cause = cause >= LOSS_DRAIN && cause <= LOSS_OVERLAP ? cause : LOSS_NOT_STORED;
+	loss.cause = cause >= LOSS_DRAIN && cause <= LOSS_RING_FULL ? cause : LOSS_NOT_STORED;
 	if (!fields->overrun)
 		TRY_ALLOC(array_push(&perf->recording->losses, loss));
 	return NULL;
@@ -218,6 +218,10 @@ static struct error *take_entry(struct perf *perf, struct entry *entry)
 		return take_clock_sample(perf, fields);
 	case TRAILER_WINDOW:
 		return take_window(perf, fields);
+	case TRAILER_STACK_COPY:
+		return stack_copies_add(&recording->stacks, entry->file->fd, fields);
+	case TRAILER_SIGNAL:
+		return stack_copies_add_signal(&recording->stacks, fields);
 	case TRAILER_LOSS:
 		return take_loss(perf, fields);
 	case TRAILER_PAUSE:
@@ -298,5 +302,7 @@ struct error *perf_read_trailer(struct perf *perf, const struct input_file *file
 {
 	TRY(check_version(file, start));
 	perf->has_trailer = true;
-	return read_entries(perf, file, start + TRAILER_HEADER_SIZE, end);
+	TRY(read_entries(perf, file, start + TRAILER_HEADER_SIZE, end));
+	stack_copies_sort(&perf->recording->stacks);
+	return NULL;
 }

@@ -190,7 +190,14 @@ static void print_backtrace_frame(FILE *out, size_t number, const struct walk_ev
 	const struct function *function = exit->frame.function;
 
 	fprintf(out, "\n  #%-2zu ", number);
-	print_safely(out, function->name);
+	/* Its name has the address at which the function starts, and addr2line needs the frame's.
+	 */
+	if (function->kind == FUNCTION_UNNAMED && exit->frame.address != UNKNOWN_ADDRESS) {
+		print_safely(out, base_name(function->image->name));
+		fprintf(out, "+0x%" PRIx64, exit->frame.address);
+	} else {
+		print_safely(out, function->name);
+	}
 	if (function->kind == FUNCTION_INLINED)
 		fputs(" (inlined)", out);
 	else if (function->symbol && exit->frame.address >= function->address &&
@@ -236,5 +243,60 @@ struct error *write_backtrace(struct listing *listing, const struct backtrace *b
 	}
 	if (listing->json)
 		json_end_array(&json);
+	return listing_end_line(listing, &json);
+}
+
+static void json_crash(struct json *json, const struct crash *crash)
+{
+	json_string(json, "name", crash->name);
+	json_int(json, "number", crash->signal->number);
+	json_string(json, "cause", crash->cause);
+	json_known_address(json, "fault_address",
+			   crash->has_address ? crash->address : UNKNOWN_ADDRESS);
+	json_known_address(json, "address", crash->copy ? crash->copy->pc : UNKNOWN_ADDRESS);
+	json_bool(json, "handled", crash->signal->has_handler);
+	json_bool(json, "thread_known", crash->signal->tid != UNKNOWN_ID);
+}
+
+struct error *print_crash(FILE *out, struct code *code, const struct crash *crash)
+{
+	struct place place;
+
+	if (crash->signal->tid == UNKNOWN_ID)
+		fputs("the process of ", out);
+	print_thread(out, crash->thread);
+	fprintf(out, " got %s", crash->name);
+	if (crash->copy) {
+		TRY(place_find(code, crash->mapping, crash->copy->pc, &place));
+		fprintf(out, " at %" PRIx64 "%s", place.address, place.image ? " " : "");
+		place_print_name(&place, out);
+	}
+	if (crash->has_address)
+		fprintf(out, ", fault address 0x%" PRIx64, crash->address);
+	if (crash->cause)
+		fprintf(out, " (%s)", crash->cause);
+	if (crash->signal->has_handler)
+		fputs("; it has a handler", out);
+	return NULL;
+}
+
+struct error *write_signal(struct listing *listing, const struct fatal_signal *signal)
+{
+	struct crash crash;
+	struct json json;
+
+	TRY(crash_describe(listing->feed->recording, listing->feed->code, signal, &crash));
+	if (!crash.thread || !flow_selects_thread(listing->feed->flow, crash.thread))
+		return NULL;
+	if (listing->json) {
+		const struct origin origin = { signal->time, UNKNOWN_ID, UNKNOWN_ID, UNKNOWN_ID,
+					       crash.thread };
+
+		TRY(listing_begin_line(listing, "signal", &origin, &json));
+		json_crash(&json, &crash);
+	} else {
+		TRY(line_buffer_flush(&listing->buffer));
+		TRY(print_crash(listing->out, listing->feed->code, &crash));
+	}
 	return listing_end_line(listing, &json);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "decode/output/view/listing.h"
+#include "decode/stack/crash.h"
 #include "decode/walk/walk.h"
 
 struct call_line {
@@ -24,3 +25,9 @@ struct backtrace {
 /* Writes nothing for one without frames. */
 MUST_CHECK struct error *write_backtrace(struct listing *listing,
 					 const struct backtrace *backtrace);
+
+/* Writes nothing for one of a thread that is not selected. */
+MUST_CHECK struct error *write_signal(struct listing *listing, const struct fatal_signal *signal);
+
+/* "app[812] got SIGSEGV at ...", for a crash that has a thread. */
+MUST_CHECK struct error *print_crash(FILE *out, struct code *code, const struct crash *crash);

@@ -66,7 +66,8 @@ static struct error *take_entry(struct calls *calls, struct thread_calls *thread
 {
 	const struct function *function = entry->frame.function;
 
-	if (!calls->options->min_duration && function->kind != FUNCTION_INLINED)
+	if (!calls->options->min_duration && function->kind != FUNCTION_INLINED &&
+	    entry->frame.passage != PASSAGE_UNSEEN)
 		TRY(release_entries(calls, thread));
 	TRY_ALLOC(array_push(&thread->held, *entry));
 	if (thread->came_through_stub)
@@ -94,7 +95,12 @@ static struct error *take_exit(struct calls *calls, struct thread_calls *thread,
 		bool is_stub = function->symbol && function->symbol->is_stub &&
 			       exit->frame.passage == PASSAGE_JUMP;
 
-		if (is_stub || function->kind == FUNCTION_INLINED || is_too_short(calls, exit)) {
+		/* The callers that a stack copy reveals at the very end. */
+		bool is_only_known = is_unseen && entry->frame.passage == PASSAGE_UNSEEN &&
+				     !exit->frame.instructions;
+
+		if (is_stub || is_only_known || function->kind == FUNCTION_INLINED ||
+		    is_too_short(calls, exit)) {
 			thread->came_through_stub = is_stub && entry->frame.passage == PASSAGE_CALL;
 			thread->held.count--;
 			return NULL;
@@ -150,7 +156,7 @@ static struct error *take_event(struct calls *calls, const struct walk_event *ev
 
 static struct error *write_endings(struct calls *calls)
 {
-	endings_sort(&calls->endings);
+	endings_sort(&calls->endings, calls->listing.feed->recording);
 	array_for_each (ending, &calls->endings.threads) {
 		if (ending > calls->endings.threads.items && !calls->options->json)
 			putc('\n', calls->listing.out);
@@ -158,7 +164,7 @@ static struct error *write_endings(struct calls *calls)
 			TRY(write_call_line(&calls->listing, ending_line(ending, i)));
 		TRY(write_backtrace(&calls->listing, &ending->backtrace));
 	}
-	return NULL;
+	return write_signals(&calls->listing);
 }
 
 static struct error *take_events(struct calls *calls, struct walk *walk)

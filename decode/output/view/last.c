@@ -47,10 +47,17 @@ static int by_last_seen(const void *one, const void *other)
 	return COMPARE(a->last_seen, b->last_seen);
 }
 
-void endings_sort(struct endings *endings)
+void endings_sort(struct endings *endings, const struct recording *recording)
 {
 	size_t kept = 0;
 
+	array_for_each (signal, &recording->stacks.signals) {
+		const struct thread *thread =
+			sideband_thread(recording->sideband, signal->tid, signal->time);
+
+		if (thread && thread->index < endings->threads.count)
+			endings->threads.items[thread->index].last_seen = ++endings->events;
+	}
 	array_for_each (ending, &endings->threads) {
 		if (ending->last_seen && ending->lines)
 			endings->threads.items[kept++] = *ending;
@@ -59,6 +66,13 @@ void endings_sort(struct endings *endings)
 	}
 	endings->threads.count = kept;
 	array_sort(&endings->threads, by_last_seen);
+}
+
+struct error *write_signals(struct listing *listing)
+{
+	array_for_each (signal, &listing->feed->recording->stacks.signals)
+		TRY(write_signal(listing, signal));
+	return NULL;
 }
 
 void endings_free(struct endings *endings)
@@ -122,13 +136,16 @@ static struct error *next_kept(const struct feed *feed, const struct item **item
 	return NULL;
 }
 
-static struct error *add_backtrace(const struct job *job, const struct thread_ending *ending)
+static struct error *add_backtrace(const struct job *job, const struct thread_ending *ending,
+				   bool is_last)
 {
 	struct listing listing;
 	struct error *error = listing_open(&listing, job);
 
 	if (!error)
 		error = write_backtrace(&listing, &ending->backtrace);
+	if (!error && is_last)
+		error = write_signals(&listing);
 	return listing_close(&listing, error);
 }
 
@@ -140,7 +157,7 @@ struct error *write_last_ranges(struct job *job, struct error *(*write)(struct j
 
 	TRY(job_start(job, needs));
 	TRY(keep_endings(job->walk, &endings));
-	endings_sort(&endings);
+	endings_sort(&endings, job->recording);
 	array_for_each (ending, &endings.threads) {
 		struct playback playback = { .ending = ending };
 
@@ -152,7 +169,7 @@ struct error *write_last_ranges(struct job *job, struct error *(*write)(struct j
 
 		job->feed = *walk_input(job->walk);
 		TRY(error);
-		TRY(add_backtrace(job, ending));
+		TRY(add_backtrace(job, ending, ending == array_last(&endings.threads)));
 	}
 	return NULL;
 }

@@ -23,8 +23,11 @@ MUST_CHECK struct error *endings_note(struct endings *endings, const struct walk
 /* After the event of its thread was noted. */
 MUST_CHECK struct error *endings_add(struct endings *endings, const struct call_line *line);
 
-/* Leaves the threads that have lines, with the one that ran last at the end. */
-void endings_sort(struct endings *endings);
+/* Leaves the threads that have lines, with the one that crashed, or else ran last, at the end. */
+void endings_sort(struct endings *endings, const struct recording *recording);
+
+/* What ends the view: the signals of the selected threads. */
+MUST_CHECK struct error *write_signals(struct listing *listing);
 
 /* The oldest is 0. */
 static inline struct call_line *ending_line(const struct thread_ending *ending, size_t index)
