@@ -54,7 +54,10 @@
 #define ADVICE_MORE_HISTORY "for more history, raise --buffer-size"
 #define ADVICE_LARGER_BUFFER "record with a larger --buffer-size"
 #define ADVICE_LARGER_BUFFER_OR_PAUSE "record with a larger --buffer-size, or with --pause-to-drain"
-#define ADVICE_PAUSE_OR_LARGER_BUFFER "record with --pause-to-drain, or a larger --buffer-size"
+#define ADVICE_PAUSE "record with --pause-to-drain"
+#define ADVICE_LARGER_SINK "for more history, give the sink a larger buffer in the device tree"
+#define ADVICE_END_CLEANLY "end it with Ctrl-C or SIGTERM, and leave it room on the disk"
+#define ADVICE_TIMESTAMPS "record without --no-timestamps"
 #define ADVICE_FREE_THE_SINK                                                                       \
 	"stop the other user of the sink (cstrace doctor names it), or raise --buffer-size"
 #define ADVICE_TRACE_LESS "trace less: fewer CPUs, a --filter, no cycle counts"

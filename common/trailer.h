@@ -80,6 +80,10 @@ enum trailer_tag {
 	TRAILER_SIGNAL = 25,
 };
 
+/* The keys of facts that are there only if true. A reader's advice goes by them. */
+#define FACT_FIXED_BUFFER "buffer"
+#define FACT_PAUSED_DRAINS "drains"
+
 enum trailer_cpu_flags {
 	TRAILER_CPU_TRACEABLE = 1 << 0,
 	TRAILER_CPU_TRACED = 1 << 1,

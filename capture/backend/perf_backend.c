@@ -63,7 +63,7 @@ static size_t ring_size_for(const struct backend *backend, const struct aux_ring
 	    plan->request.streams && !plan->request.buffer_size && !is_last_of_sink(backend, ring))
 		return MIN(backend->buffer_size, PLAIN_BUFFER_SIZE);
 	/* An ETR's buffer grows to the ring's size. Other sinks need room to be read whole. */
-	if (sink->resizable || sink->kind == SINK_TRBE)
+	if (sink_takes_a_size(sink))
 		return backend->buffer_size;
 
 	size_t size = backend->plan->attachment == ATTACH_CPUS ? (size_t)getpagesize()
@@ -311,7 +311,9 @@ static struct error *take_chunk(struct backend *backend, struct aux_ring *ring,
 	/* This flag turns the event off. On an empty chunk it says that the start failed. */
 	if (aux->flags & PERF_AUX_FLAG_TRUNCATED && !ring->off_since) {
 		ring->off_since = record->time;
-		ring->off_cause = chunk.size ? TRAILER_LOSS_DRAIN : TRAILER_LOSS_SINK_BUSY;
+		ring->off_cause = sink->kind == SINK_TRBE ? TRAILER_LOSS_RING_FULL
+				  : chunk.size            ? TRAILER_LOSS_DRAIN
+							  : TRAILER_LOSS_SINK_BUSY;
 	}
 	if (!chunk.size)
 		return NULL;

@@ -57,7 +57,10 @@ void tally_chunk(struct tally *tally, const struct trace_chunk *chunk)
 {
 	tally->trace_bytes += chunk->size;
 	tally->chunks++;
-	tally->wraps += !!(chunk->flags & (PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_COLLISION));
+	if (chunk->flags & PERF_AUX_FLAG_CORESIGHT_FORMAT_RAW)
+		tally->trbe_stops += !!(chunk->flags & PERF_AUX_FLAG_COLLISION);
+	else
+		tally->wraps += !!(chunk->flags & PERF_AUX_FLAG_TRUNCATED);
 }
 
 void tally_loss(struct tally *tally, const struct trace_loss *loss)
@@ -77,18 +80,20 @@ static FILE *next_loss(FILE *out, bool *any)
 static void describe_losses(FILE *out, const struct tally *tally, const struct plan *plan)
 {
 	static const char *const causes[] = {
-		[TRAILER_LOSS_DRAIN] = "drain",
-		[TRAILER_LOSS_SINK_BUSY] = "refused start",
-		[TRAILER_LOSS_HOTPLUG] = "CPU return",
-		[TRAILER_LOSS_WRITE] = "failed write",
+		[TRAILER_LOSS_DRAIN] = "drain",         [TRAILER_LOSS_SINK_BUSY] = "refused start",
+		[TRAILER_LOSS_HOTPLUG] = "CPU return",  [TRAILER_LOSS_WRITE] = "failed write",
+		[TRAILER_LOSS_RING_FULL] = "full ring",
 	};
 	bool any = false;
 
 	if (tally->wraps && !plan->request.snapshot)
 		fprintf(next_loss(out, &any), "the older trace in %s wrap%s of the sink",
 			format_count(tally->wraps).text, plural(tally->wraps));
+	if (tally->trbe_stops && !plan->request.snapshot)
+		fprintf(next_loss(out, &any), "an interrupt's time in %s stop%s of a TRBE",
+			format_count(tally->trbe_stops).text, plural(tally->trbe_stops));
 	for (size_t i = 0; i < COUNT_OF(causes); i++)
-		if (tally->losses[i].count)
+		if (causes[i] && tally->losses[i].count)
 			fprintf(next_loss(out, &any), "%s in %s %s%s",
 				format_duration(tally->losses[i].time).text,
 				format_count(tally->losses[i].count).text, causes[i],

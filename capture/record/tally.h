@@ -11,9 +11,10 @@ struct loss_count {
 
 /* A zeroed one is empty. */
 struct tally {
-	uint64_t trace_bytes, chunks, wraps, samples, lost_records, pauses, windows, duration;
-	struct loss_count losses[TRAILER_LOSS_OVERLAP + 1]; /* by cause */
-	uint64_t untraced_time;                             /* of the target, on CPUs not traced */
+	uint64_t trace_bytes, chunks, wraps, trbe_stops, samples, lost_records, pauses, windows,
+		duration;
+	struct loss_count losses[TRAILER_LOSS_RING_FULL + 1]; /* by cause */
+	uint64_t untraced_time; /* of the target, on CPUs not traced */
 	struct cpu_list untraced_cpus;
 
 	struct map arrivals; /* from a CPU that runs the target to the time since when */

@@ -25,6 +25,10 @@ static struct error *write_facts(struct spool *spool, const struct plan *plan, c
 	uname(&machine);
 	TRY(entry_add_fact(spool, "recorder", "cstrace " CSTRACE_VERSION));
 	TRY(entry_add_fact(spool, "backend", backend_name(plan->request.backend)));
+	if (!sink_takes_a_size(plan->sinks.items->sink))
+		TRY(entry_add_fact(spool, FACT_FIXED_BUFFER, "of a fixed size"));
+	if (plan->request.pauses)
+		TRY(entry_add_fact(spool, FACT_PAUSED_DRAINS, "in pauses"));
 	TRY(entry_add_fact(spool, "kernel", machine.release));
 	return command && *command ? write_command(spool, command) : NULL;
 }

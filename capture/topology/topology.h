@@ -54,6 +54,12 @@ struct sink {
 	bool in_use;          /* it is capturing, or is the FIFO on a path that is */
 };
 
+/* Whether a recording can choose the size of its buffer. */
+static inline bool sink_takes_a_size(const struct sink *sink)
+{
+	return sink->resizable || sink->kind == SINK_TRBE;
+}
+
 enum trace_protocol {
 	PROTOCOL_UNKNOWN, /* the CPU is offline */
 	PROTOCOL_ETM3,    /* also PTM */

@@ -119,6 +119,19 @@ static const struct image *image_of(const struct mapping *mapping)
 	return mapping && mapping->region ? mapping->region->image : NULL;
 }
 
+/* Against a sink that fills up. It names only what was not tried, and can be. */
+static const char *advise_on_room(const struct recording *recording)
+{
+	bool can_grow = !recording_fact(recording, FACT_FIXED_BUFFER);
+
+	if (recording->is_snapshot_mode)
+		return can_grow ? ADVICE_MORE_HISTORY : ADVICE_LARGER_SINK;
+	if (recording_fact(recording, FACT_PAUSED_DRAINS) ||
+	    sideband_pause_before(recording->sideband, UNKNOWN_TIME))
+		return can_grow ? ADVICE_LARGER_BUFFER : ADVICE_TRACE_LESS;
+	return can_grow ? ADVICE_LARGER_BUFFER_OR_PAUSE : ADVICE_PAUSE;
+}
+
 /* With the return stack on, most returns have no address. Nothing else in the trace tells of it. */
 static bool hints_at_return_stack(const struct recording *recording, const struct source *source,
 				  const struct mapping *mapping, uint64_t address)
@@ -150,11 +163,9 @@ struct error *gap_of_trace_error(struct gap_table *table, enum trace_error trace
 			"returns have no target in the trace: the return stack was probably on");
 	switch (trace_error) {
 	case TRACE_ERROR_WRAPPED:
-		if (table->recording->is_snapshot_mode)
-			return word(once, GAP_WRAPPED, ADVICE_MORE_HISTORY,
-				    "only the last moments were kept");
-		return word(once, GAP_WRAPPED, ADVICE_LARGER_BUFFER_OR_PAUSE,
-			    "the sink overwrote older trace");
+		return word(once, GAP_WRAPPED, advise_on_room(table->recording),
+			    table->recording->is_snapshot_mode ? "only the last moments were kept"
+							       : "the sink overwrote older trace");
 	case TRACE_ERROR_TRUNCATED:
 		return word(once, GAP_LOST, ADVICE_LARGER_BUFFER,
 			    "the kernel had no room for the end of a chunk");
@@ -228,7 +239,7 @@ static struct error *word_drains(struct wording wording)
 	if (!drains.count)
 		return word(wording, GAP_LOST, NULL,
 			    "threads ran while the sink was being drained in a pause");
-	return word(wording, GAP_LOST, ADVICE_PAUSE_OR_LARGER_BUFFER,
+	return word(wording, GAP_LOST, advise_on_room(wording.table->recording),
 		    "threads ran while the sink was being drained, which took %s in %s drain%s",
 		    format_duration(drains.time).text, format_count(drains.count).text,
 		    plural(drains.count));
@@ -252,6 +263,17 @@ struct error *gap_of_loss(struct gap_table *table, const struct loss *loss, stru
 	case LOSS_SINK_BUSY:
 		return word(wording, GAP_LOST, ADVICE_FREE_THE_SINK,
 			    "trace was lost because the sink was busy or the buffer full");
+	case LOSS_RING_FULL:
+		return word(wording, GAP_LOST, advise_on_room(table->recording),
+			    "a TRBE stopped, because its ring was not read in time");
+	case LOSS_TRBE_STOP:
+		return word(
+			wording, GAP_LOST, advise_on_room(table->recording),
+			"a TRBE reached its watermark, and traced nothing until its interrupt was served");
+	case LOSS_UNFINISHED:
+		return word(
+			wording, GAP_DAMAGED, ADVICE_END_CLEANLY,
+			"the recording breaks off, as when the recorder is killed or loses its disk or its connection");
 	case LOSS_HOTPLUG:
 		return word(wording, GAP_LOST, "keep CPUs online while recording",
 			    "a CPU ran before its tracing was restarted");

@@ -87,6 +87,8 @@ enum loss_cause {
 	LOSS_OVERLAP = TRAILER_LOSS_OVERLAP,
 	LOSS_RING_FULL = TRAILER_LOSS_RING_FULL,
 	LOSS_NOT_STORED = 100, /* an AUX record whose bytes are not in the file */
+	LOSS_TRBE_STOP,        /* at its watermark, until the interrupt was served */
+	LOSS_UNFINISHED,       /* the recorder was killed, or its stream cut */
 	LOSS_DAMAGED_FILE,     /* the file is cut or corrupt */
 	LOSS_SKIPPED, /* between two windows, on purpose; never among the recording's losses */
 };

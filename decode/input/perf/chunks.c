@@ -93,7 +93,7 @@ static struct error *add_loss(struct cutter *cutter, const struct ring *ring,
 			     .cause = cause,
 			     .bytes = bytes };
 
-	if (cause == LOSS_NOT_STORED) {
+	if (cause == LOSS_NOT_STORED || cause == LOSS_RING_FULL) {
 		loss.start = MIN(loss.end, span_of(cutter, ring, aux, loss.thread).start);
 		/* The chunk may have held the trace of every CPU on the sink. */
 		if (!(aux->flags & PERF_AUX_FLAG_CORESIGHT_FORMAT_RAW) && !loss.thread)
@@ -262,7 +262,7 @@ static struct error *cut_told(struct cutter *cutter, struct ring *ring,
 	/* No other user can hold a TRBE: it fails to start when the ring is full. */
 	if (!aux->size)
 		return add_loss(cutter, ring, aux,
-				aux->flags & PERF_AUX_FLAG_CORESIGHT_FORMAT_RAW ? LOSS_NOT_STORED
+				aux->flags & PERF_AUX_FLAG_CORESIGHT_FORMAT_RAW ? LOSS_RING_FULL
 										: LOSS_SINK_BUSY,
 				0);
 	TRY(cut_untold(cutter, ring, aux));
@@ -277,7 +277,7 @@ static struct error *cut_told(struct cutter *cutter, struct ring *ring,
 		TRY(add_loss(cutter, ring, aux, LOSS_NOT_STORED, aux->size - stored));
 	/* A TRBE that fills up stops until its interrupt is served. */
 	if (aux->flags & PERF_AUX_FLAG_COLLISION)
-		TRY(add_loss(cutter, ring, aux, LOSS_DRAIN, 0));
+		TRY(add_loss(cutter, ring, aux, LOSS_TRBE_STOP, 0));
 	ring->emptied = aux->origin.time;
 	return NULL;
 }

@@ -38,6 +38,10 @@ const char *loss_cause_name(enum loss_cause cause)
 		return "write-failed";
 	case LOSS_OVERLAP:
 		return "overlap";
+	case LOSS_RING_FULL:
+		return "ring-full";
+	case LOSS_TRBE_STOP:
+		return "trbe-stop";
 	case LOSS_NOT_STORED:
 		return "not-stored";
 	default:

@@ -120,7 +120,9 @@ static void losses_json(const struct recording *recording, struct json *json)
 		sideband_time_json(recording, json, "start_time", loss->start);
 		sideband_time_json(recording, json, "end_time", loss->end);
 		json_count_if(json, "bytes", loss->bytes, loss->bytes);
-		json_count_if(json, "offset", loss->cause == LOSS_DAMAGED_FILE, loss->offset);
+		json_count_if(json, "offset",
+			      loss->cause == LOSS_DAMAGED_FILE || loss->cause == LOSS_UNFINISHED,
+			      loss->offset);
 		json_end_object(json);
 	}
 	json_end_array(json);

@@ -222,6 +222,9 @@ static void print_losses(const struct recording *recording, FILE *out)
 		{ LOSS_HOTPLUG, "a CPU came online, and was not traced at once" },
 		{ LOSS_WRITE, "the recorder could not write the trace" },
 		{ LOSS_OVERLAP, "an unprivileged user's threads shared a sink" },
+		{ LOSS_RING_FULL, "a TRBE's ring was not read in time" },
+		{ LOSS_TRBE_STOP, "a TRBE stopped until its interrupt was served" },
+		{ LOSS_UNFINISHED, "the recording breaks off" },
 		{ LOSS_NOT_STORED, "trace was made, but is not in the input" },
 		{ LOSS_DAMAGED_FILE, "the file is cut or corrupt" },
 	};
