@@ -1,10 +1,12 @@
-"""Measures the recorder beside perf on the virtual board. Run as: python3 -m bench.record
+"""Measures the recorder beside perf on the virtual board. Run as: python3 -m bench.record [TABLE]
 
-A recorder attaches to a waiting thread, so that only its own CPU time is counted.
+TABLE is modes, cpu or memory. For the second, a recorder attaches to a waiting thread, so that
+only its own CPU time is counted.
 """
 import json
 import statistics
 import subprocess
+import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +22,24 @@ RECORDERS = {
     "cstrace, sysfs back end": "cstrace record --backend sysfs",
     "perf record": "perf record -e cs_etm//u",
 }
+
+MODES = {
+    "none": "taskset -c 0,3-5",
+    "default": "cstrace record -o /tmp/data --",
+    "default, 1 MiB sink": "cstrace record -o /tmp/data --buffer-size 1M --",
+    "pauses": "cstrace record -o /tmp/data --pause-to-drain --",
+    "pauses, 1 MiB sink": "cstrace record -o /tmp/data --pause-to-drain --buffer-size 1M --",
+    "windows": "cstrace record -o /tmp/data --sample 5ms/50ms --",
+    "snapshot": "cstrace record -o /tmp/data --snapshot --",
+}
+
+# The guest's own clock times the program alone, and not the recorder's start and end.
+TIMED = """
+head -c 300000 /bin/busybox >/tmp/input
+{prefix} time -f %e -o /tmp/time gzip -9 </tmp/input >/dev/null 2>&1
+cat /tmp/time >>{index}.times
+[ ! -e /tmp/data ] || mv /tmp/data {index}.data
+"""
 
 # perf gets a shared sink's trace only when the thread sleeps, so the thread naps between bursts.
 SESSION = """
@@ -79,6 +99,21 @@ def measure(folder: Path, recorder: str) -> tuple[Cost, Cost]:
     return median("idle"), median("busy")
 
 
+def show_modes(folder: Path) -> None:
+    on_board(folder, "".join(TIMED.format(prefix=prefix, index=index)
+                             for _ in range(RUNS) for index, prefix in enumerate(MODES.values())))
+    seconds = [statistics.median(map(float, (folder / f"{index}.times").read_text().split()))
+               for index in range(len(MODES))]
+    print("| Recording | Time | Slow-down | Trace | Completeness |\n|---|---|---|---|---|")
+    print(f"| none | {seconds[0]:.2f} s | | | |")
+    for index, name in list(enumerate(MODES))[1:]:
+        account = json.loads(subprocess.check_output(
+            [ROOT / "build/cstrace", "report", "--json", folder / f"{index}.data"],
+            stderr=subprocess.DEVNULL))["account"]
+        print(f"| {name} | {seconds[index]:.2f} s | {seconds[index] / seconds[0]:.1f} "
+              f"| {account['trace_bytes'] / MIB:.1f} MiB | {account['completeness']} |", flush=True)
+
+
 def show_cpu_time(folder: Path) -> None:
     subprocess.run(["aarch64-linux-gnu-gcc", "-O1", "-static", "-nostdlib", "-ffreestanding",
                     "-o", folder / "steps", ROOT / "tests/board/programs/steps.c"], check=True)
@@ -95,16 +130,18 @@ def show_memory(folder: Path) -> None:
     early = PROCESSES // 10
     on_board(folder, LONG_SESSION.format(first=early, rest=PROCESSES - early))
     *kib, size = map(int, (folder / "peaks").read_text().split())
-    print("\n| After | Peak, with the kernel's rings | Own memory |\n|---|---|---|")
+    print("| After | Peak, with the kernel's rings | Own memory |\n|---|---|---|")
     for processes, peak, own in ((early, *kib[:2]), (PROCESSES, *kib[2:])):
         print(f"| {processes:,} processes | {peak / 1024:.1f} MiB | {own / 1024:.1f} MiB |")
     print(f"\nThe file grew to {size / MIB:.0f} MiB.")
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        show_cpu_time(Path(scratch))
-        show_memory(Path(scratch))
+    tables = {"modes": show_modes, "cpu": show_cpu_time, "memory": show_memory}
+    for name in sys.argv[1:] or tables:
+        with tempfile.TemporaryDirectory() as scratch:
+            tables[name](Path(scratch))
+        print()
 
 
 if __name__ == "__main__":

@@ -39,6 +39,8 @@ install-common: manual
 install: all install-common ## install under DESTDIR and PREFIX (/usr/local)
 	@echo "  INSTALL $(DESTDIR)$(PREFIX)"
 	@install -D -t $(TO)/bin $(BUILD)/cstrace
+	@[ ! -e $(BUILD)/aarch64/cstrace ] || \
+		install -D -t $(TO)/libexec/cstrace/aarch64 $(BUILD)/aarch64/cstrace
 	@install -D -m 644 -t $(TO)/include/cstrace include/cstrace/*.h
 	@install -D -m 644 -t $(LIB_TO) $(BUILD)/$(SHARED_LIBRARY) $(BUILD)/libcstrace.a
 	@ln -sf $(SHARED_LIBRARY) $(LIB_TO)/$(SONAME) && ln -sf $(SONAME) $(LIB_TO)/libcstrace.so

@@ -45,6 +45,22 @@ def _fill(root: Path) -> None:
     shutil.rmtree(unpacked)
 
 
+def ssh_server() -> Path:
+    """A folder with OpenSSH's sshd, and in `LIBRARIES` all that it needs."""
+    def fill(folder: Path) -> None:
+        say("downloading an ssh server for the guest (about 15 MB, once)")
+        unpacked = folder / "unpacked"
+        libraries = [name for name in debian.with_dependencies(["openssh-server"])
+                     if "lib" in name]
+        debian.unpack(["openssh-server", *libraries], unpacked)
+        (folder / LIBRARIES).mkdir(parents=True)
+        shutil.copy(unpacked / "usr/sbin/sshd", folder)
+        _copy_libraries(_needed(folder / "sshd"), unpacked, folder)
+        shutil.rmtree(unpacked)
+
+    return cache.entry("ssh-server", ["openssh-server"], fill)
+
+
 def root() -> Path:
     """A folder with these files at the paths that they have in the guest."""
     return cache.entry("userland", PACKAGES + PROGRAMS + RUNTIMES, _fill)

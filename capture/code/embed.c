@@ -41,7 +41,9 @@ struct error *embed_file(struct writer *writer, int fd, const struct mapped_file
 		return error_errno("cannot read %s", file->path);
 	*whole = (uint64_t)status.st_size <= limit;
 
-	struct content content = { { fd, file->path }, 0, *whole ? status.st_size : 0 };
+	struct content content = { { .fd = fd, .name = file->path },
+				   0,
+				   *whole ? status.st_size : 0 };
 
 	pack_code_fields(&fields, file, &id, content.size);
 	TRY(writer_add_build_id(writer, file->path, &id, false));

@@ -50,7 +50,7 @@ static struct error *store_text(struct storing *storing, const char *name, uint6
 				uint64_t size, uint64_t source)
 {
 	AUTO_PACKER struct packer fields = { 0 };
-	struct content content = { { storing->kcore.fd, KCORE }, 0, size };
+	struct content content = { { .fd = storing->kcore.fd, .name = KCORE }, 0, size };
 
 	if (!storing->kcore.segments.count)
 		return NULL;

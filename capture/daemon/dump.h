@@ -3,7 +3,7 @@
 
 #include "capture/daemon/flight.h"
 #include "capture/trigger/triggers.h"
-#include "capture/writer/place.h"
+#include "common/place.h"
 
 struct dump_setup {
 	const struct flight *flight; /* which has just been drained, or is stopped */

@@ -123,8 +123,8 @@ static struct error *write_unfinished(const char *path, const char *spool_path,
 
 	TRY(create(spool_path, &spool));
 	TRY(create(path, &file));
-	setup.file = (struct named_file){ file, path };
-	setup.spool = (struct named_file){ spool, spool_path };
+	setup.file = (struct named_file){ .fd = file, .name = path };
+	setup.spool = (struct named_file){ .fd = spool, .name = spool_path };
 	TRY(dump_write(&setup, notes));
 	/* What follows a crash is often a reset. */
 	if (fsync(file) != 0)

@@ -83,8 +83,8 @@ static struct error *write_for_client(struct dump_setup setup, int client, struc
 
 	if (file < 0 || spool < 0)
 		return error_errno("cannot make a file in memory");
-	setup.file = (struct named_file){ file, IN_MEMORY };
-	setup.spool = (struct named_file){ spool, IN_MEMORY };
+	setup.file = (struct named_file){ .fd = file, .name = IN_MEMORY };
+	setup.spool = (struct named_file){ .fd = spool, .name = IN_MEMORY };
 	setup.size_limit = UINT64_MAX;
 	TRY(dump_write(&setup, notes));
 	join_lines(notes, slot->report);

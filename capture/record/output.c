@@ -109,7 +109,10 @@ struct error *output_open(struct recorder *recorder)
 						     : file_output(recorder);
 	recorder->needed =
 		(struct needed_files){ &recorder->session, .warnings = &recorder->warnings };
-	TRY(recording_files_create(settings->output, &recorder->files));
+	if (settings->stream)
+		recorder->files = recording_files_of_stream(settings->stream);
+	else
+		TRY(recording_files_create(settings->output, &recorder->files));
 	TRY(writer_open(&(struct writer_setup){ recorder->files.file, recorder->files.spool,
 						backend_description(recorder->session.backend),
 						&recorder->session.events, settings->command_line },
@@ -166,7 +169,7 @@ static const char *more_room(const struct recorder *recorder)
 {
 	const struct sink *sink = recorder->session.plan.sinks.items->sink;
 
-	if (sink->resizable || sink->kind == SINK_TRBE)
+	if (sink_takes_a_size(sink))
 		return ADVICE_MORE_BUFFER;
 	return sink->kind == SINK_ETR ? "a larger buffer: " ADVICE_DEVICE_TREE : "fewer CPUs";
 }
@@ -175,7 +178,9 @@ static const char *more_room(const struct recorder *recorder)
 static struct error *advise_on_losses(struct recorder *recorder)
 {
 	const struct trace_request *request = &recorder->session.plan.request;
-	bool has_lost = recorder->tally.wraps || recorder->tally.losses[TRAILER_LOSS_DRAIN].count;
+	bool has_lost = recorder->tally.wraps || recorder->tally.trbe_stops ||
+			recorder->tally.losses[TRAILER_LOSS_DRAIN].count ||
+			recorder->tally.losses[TRAILER_LOSS_RING_FULL].count;
 
 	if (request->snapshot || !has_lost)
 		return NULL;
@@ -183,9 +188,10 @@ static struct error *advise_on_losses(struct recorder *recorder)
 		return notes_add(recorder->notes,
 				 "the trace outgrew the sink; " ADVICE_KEEP_ALL ", or try %s",
 				 more_room(recorder));
-	if (recorder->tally.wraps)
+	if (recorder->tally.wraps || recorder->tally.trbe_stops ||
+	    recorder->tally.losses[TRAILER_LOSS_RING_FULL].count)
 		return notes_add(&recorder->warnings,
-				 "the sink wrapped in spite of " FLAG_PAUSE "; try %s%s",
+				 "the sink filled up in spite of " FLAG_PAUSE "; try %s%s",
 				 request->filter_count ? "" : ADVICE_FILTER " or ",
 				 more_room(recorder));
 	if (!recorder->pauses_by_ptrace)
@@ -243,10 +249,7 @@ struct error *output_close(struct recorder *recorder)
 	struct error *ending = recorder->writer ? write_ending(recorder, written) : NULL;
 
 	error = error_first(error, recording_files_close(&recorder->files, !ending));
-	if (ending)
-		ending = error_hint(ending,
-				    "%s decodes as far as it goes; keep %s" TRAILER_PART_SUFFIX
-				    " beside it",
-				    recorder->settings.output, recorder->settings.output);
+	if (ending && !recorder->settings.stream)
+		ending = recording_files_hint(ending, recorder->settings.output);
 	return error_first(ending, error);
 }

@@ -75,7 +75,8 @@ struct error *recorder_plan(struct recorder *recorder)
 	struct record_settings *settings = &recorder->settings;
 
 	TRY(claims_restore_leftovers(SYSTEM_ROOT, recorder->notes));
-	TRY(recording_files_check(settings->output));
+	if (!settings->stream)
+		TRY(recording_files_check(settings->output));
 	if (settings->pid)
 		TRY(find_process(recorder));
 	TRY(topology_read(SYSTEM_ROOT, &recorder->topology));

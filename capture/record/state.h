@@ -15,8 +15,9 @@
 /* What the pointers lead to must outlive the recorder. */
 struct record_settings {
 	const char *output;
-	char *const *command; /* ends with NULL; or NULL */
-	int pid;              /* of a running process to trace; or 0 */
+	struct stream_sender *stream; /* in its place; or NULL */
+	char *const *command;         /* ends with NULL; or NULL */
+	int pid;                      /* of a running process to trace; or 0 */
 	struct trace_request trace;
 	struct event_request events;
 	const char *const *filters; /* trace.filter_count of them */

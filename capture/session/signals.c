@@ -43,7 +43,8 @@ static void read_signals(struct signals *signals, bool *child_changed)
 			*child_changed = true;
 		} else if (info.ssi_signo != SIGPIPE && info.ssi_signo != SIGXFSZ) {
 			signals->ending = (int)info.ssi_signo;
-			signals->from_terminal = info.ssi_code == SI_KERNEL;
+			signals->from_terminal =
+				info.ssi_code == SI_KERNEL || (int)info.ssi_pid == getpid();
 		}
 	}
 }

@@ -10,7 +10,7 @@ struct signals {
 	int fd;
 	sigset_t original_mask;
 	int ending;         /* the last signal that asks us to end; the caller clears it */
-	bool from_terminal; /* and so the command has got it too */
+	bool from_terminal; /* or from our own outlet; so the command has got it too */
 };
 
 /* Call it before any thread is made. */

@@ -9,6 +9,7 @@
 #define BATCH_SIZE MIB
 #define ROOMY_SIZE (8 * MIB)
 #define FULL_SIZE (16 * MIB)
+#define PIECE_SIZE (32 * KIB)
 
 /* The bytes of a record or a chunk follow it. */
 struct item {
@@ -35,6 +36,33 @@ struct write_queue {
 	struct written written; /* the thread's own until it has ended */
 };
 
+/* A chunk may be as large as the disk. Its beginning is trace too, and is kept if that fits. */
+static void write_beginning(struct write_queue *queue, struct trace_chunk chunk)
+{
+	while ((chunk.size = chunk.size / 2 / PIECE_SIZE * PIECE_SIZE)) {
+		struct error *error =
+			writer_add_chunk(queue->writer, &chunk) ?: writer_flush(queue->writer);
+
+		error_free(error);
+		if (!error)
+			break;
+	}
+	queue->written.trace_bytes += chunk.size;
+}
+
+static struct error *write_chunk(struct write_queue *queue, const struct trace_chunk *chunk)
+{
+	struct error *error = writer_add_chunk(queue->writer, chunk);
+
+	if (error) {
+		write_beginning(queue, *chunk);
+		return error;
+	}
+	queue->written.trace_bytes += chunk->size;
+	queue->written.until = chunk->end;
+	return NULL;
+}
+
 static struct error *write_item(struct write_queue *queue, struct item *item)
 {
 	switch (item->kind) {
@@ -45,10 +73,7 @@ static struct error *write_item(struct write_queue *queue, struct item *item)
 		return entry_add_loss(writer_spool(queue->writer), &item->loss);
 	default:
 		item->chunk.bytes = item + 1;
-		TRY(writer_add_chunk(queue->writer, &item->chunk));
-		queue->written.trace_bytes += item->chunk.size;
-		queue->written.until = item->chunk.end;
-		return NULL;
+		return write_chunk(queue, &item->chunk);
 	}
 }
 

@@ -21,8 +21,7 @@ struct error *recording_files_check(const char *path)
 	struct stat status;
 
 	TRY_ALLOC(copy);
-	if (!*path || strcmp(path, "-") == 0 ||
-	    (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
+	if (!*path || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
 		return with_output_hint(
 			error_new("cannot record to '%s': it is no regular file", path));
 	if (faccessat(AT_FDCWD, dirname(copy), W_OK | X_OK, AT_EACCESS) != 0)
@@ -76,8 +75,22 @@ struct error *recording_files_create(const char *path, struct recording_files *f
 		unlink(path);
 		return error;
 	}
-	*files = (struct recording_files){ { fd, path }, { spool_fd, TAKE(spool) } };
+	*files = (struct recording_files){ { .fd = fd, .name = path },
+					   { .fd = spool_fd, .name = TAKE(spool) } };
 	return NULL;
+}
+
+struct recording_files recording_files_of_stream(struct stream_sender *stream)
+{
+	return (struct recording_files){ { -1, stream->name, stream, STREAM_FILE },
+					 { -1, stream->name, stream, STREAM_PART } };
+}
+
+struct error *recording_files_hint(struct error *error, const char *path)
+{
+	return error_hint(error,
+			  "%s decodes as far as it goes; keep %s" TRAILER_PART_SUFFIX " beside it",
+			  path, path);
 }
 
 struct error *recording_files_close(struct recording_files *files, bool whole)
@@ -86,6 +99,8 @@ struct error *recording_files_close(struct recording_files *files, bool whole)
 
 	if (!files->file.name)
 		return NULL;
+	if (files->file.stream)
+		return whole ? stream_send(files->file.stream, STREAM_END, 0, NULL, 0) : NULL;
 	/* A network file system may tell of a full disk only now. */
 	if (close(files->file.fd) != 0)
 		error = error_errno("cannot write %s", files->file.name);

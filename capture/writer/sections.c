@@ -4,10 +4,6 @@
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
 
-#include "common/file.h"
-
-#define AUXTRACE_REFERENCE_OFFSET (PERF_RECORD_HEADER_SIZE + 16)
-#define INDEX_BLOCK_ENTRIES 1024
 #define MOST_FEATURES 16
 
 struct section {
@@ -165,26 +161,6 @@ static void pack_features(struct features *features, const struct writer_setup *
 	pack_u64(begin(features, PERF_FEATURE_AUXTRACE), chunk_count);
 }
 
-/* Follows the chain from its end, and so fills the index from its end. */
-static struct error *write_index(struct named_file file, uint64_t offset, struct chunk_chain chain)
-{
-	struct section block[INDEX_BLOCK_ENTRIES];
-
-	while (chain.count) {
-		size_t count = MIN(chain.count, COUNT_OF(block));
-
-		for (size_t i = count; i--;) {
-			block[i] = (struct section){ chain.last, PERF_AUXTRACE_RECORD_SIZE };
-			TRY(file_read_at(file.fd, file.name, chain.last + AUXTRACE_REFERENCE_OFFSET,
-					 &chain.last, sizeof chain.last));
-		}
-		chain.count -= count;
-		TRY(write_at(file, offset + chain.count * sizeof *block, block,
-			     count * sizeof *block));
-	}
-	return NULL;
-}
-
 struct error *write_features(const struct writer_setup *setup, const struct packer *build_ids,
 			     struct chunk_chain chunks, uint64_t *offset, uint64_t *feature_bits)
 {
@@ -205,7 +181,7 @@ struct error *write_features(const struct writer_setup *setup, const struct pack
 	}
 	TRY(write_at(setup->file, *offset, table, features.count * sizeof *table));
 	TRY(write_at(setup->file, start, body.bytes, body.size));
-	TRY(write_index(setup->file, start + body.size, chunks));
+	TRY(index_chunks_at(setup->file, start + body.size, chunks));
 	*offset = start + size;
 	*feature_bits = features.bits;
 	return NULL;

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "capture/sideband/events.h"
-#include "capture/writer/place.h"
 #include "common/build_id.h"
+#include "common/place.h"
 
 /* All of it must outlive the writer. */
 struct writer_setup {
-	/* Empty, seekable files, open for reading and writing. They stay the caller's. */
+	/* Empty, seekable files, open for reading and writing; or a stream's. They stay the
+	 * caller's. */
 	struct named_file file, spool;
 	const struct trace_description *trace;
 	const struct event_list *events;
@@ -19,14 +20,6 @@ void pack_file_header(struct packer *out, const struct writer_setup *setup);
 
 void pack_build_id_entry(struct packer *out, const char *path, const struct build_id *id,
 			 bool in_kernel);
-
-/*
- * Each AUXTRACE record's `reference` is the offset of the one before, so that the index can be
- * made from the file, and takes no memory however long the recording is.
- */
-struct chunk_chain {
-	uint64_t count, last;
-};
 
 /* Writes the features at `*offset`, and moves that past them. */
 MUST_CHECK struct error *write_features(const struct writer_setup *setup,

@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "capture/packer.h"
-#include "capture/writer/place.h"
+#include "common/place.h"
 #include "common/trailer.h"
 
 struct spool {

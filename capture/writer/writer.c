@@ -188,6 +188,9 @@ struct error *writer_add_chunk(struct writer *writer, const struct trace_chunk *
 
 	TRY_ALLOC(stream);
 	TRY(entry_add_span(&writer->spool, TRAILER_CHUNK_SPAN, chunk->start, chunk->end));
+	/* What explains a large chunk is safe first, in case only its beginning gets through. */
+	if (direct)
+		TRY(writer_flush(writer));
 	pack_chunk_records(writer, chunk, ring, stream->value);
 	stream->value += padded;
 	if (direct) {

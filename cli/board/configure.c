@@ -1,6 +1,8 @@
 /* Merges a configuration file into a command's settings, below the command line. */
 #include "cli/board/configure.h"
 
+#include "common/text.h"
+
 #define CONFIG_OPTION "config"
 
 /* What the command line has, learnt by parsing it with a twin of the options that only takes notes.
@@ -95,15 +97,20 @@ struct merge {
 	void *settings;
 };
 
+static bool is_listed(const char *const *names, const char *name)
+{
+	while (names && *names && strcmp(*names, name) != 0)
+		names++;
+	return names && *names;
+}
+
 static bool is_overridden(const struct merge *merge, const char *key)
 {
-	bool is_rival = false, rival_given = false;
+	bool rival_given = false;
 
-	for (const char *const *rival = merge->rivals; rival && *rival; rival++) {
-		is_rival |= strcmp(*rival, key) == 0;
+	for (const char *const *rival = merge->rivals; rival && *rival; rival++)
 		rival_given |= given(merge->survey, *rival) != NULL;
-	}
-	return given(merge->survey, key) || (is_rival && rival_given);
+	return given(merge->survey, key) || (is_listed(merge->rivals, key) && rival_given);
 }
 
 static struct error *apply_entry(const struct config_entry *entry, void *context)
@@ -142,4 +149,70 @@ struct error *command_configure(const struct command *command, char **arguments,
 	if (strcmp(command->name, "record") == 0)
 		return NULL;
 	return config_visit(config, command->name, apply_entry, &merge);
+}
+
+struct error *words_add(struct words *words, const char *format, ...)
+{
+	TRY_ALLOC(array_reserve(words, words->count + 2));
+	TRY_ALLOC(words->items[words->count] = TEXT_OF_ARGUMENTS(format));
+	words->items[++words->count] = NULL;
+	return NULL;
+}
+
+void words_free(struct words *words)
+{
+	array_for_each (word, words)
+		free(*word);
+	array_free(words);
+}
+
+struct search {
+	const char *key, *value;
+};
+
+static struct error *match_entry(const struct config_entry *entry, void *context)
+{
+	struct search *search = context;
+
+	if (strcmp(entry->key, search->key) == 0)
+		search->value = entry->value;
+	return NULL;
+}
+
+static struct error *spell_out(const struct merge *merge, const struct config *config,
+			       const struct option_spec *spec, const void *field,
+			       struct words *words)
+{
+	struct search search = { spec->name, given(merge->survey, spec->name) };
+
+	if (spec->type == OPTION_FLAG)
+		return *(const bool *)field ? words_add(words, "--%s", spec->name) : NULL;
+	if (spec->type == OPTION_STRINGS) {
+		array_for_each (value, (const struct string_list *)field)
+			TRY(words_add(words, "--%s=%s", spec->name, *value));
+		return NULL;
+	}
+	if (given(merge->survey, CONFIG_OPTION) && !is_overridden(merge, spec->name))
+		TRY(config_visit(config, merge->command->name, match_entry, &search));
+	return search.value ? words_add(words, "--%s=%s", spec->name, search.value) : NULL;
+}
+
+struct error *command_spell_out(const struct command *command, char *const *command_line,
+				const void *settings, const char *const *rivals,
+				const struct config *config, const char *const *left_out,
+				struct words *words)
+{
+	CLEANUP(survey_free) struct survey survey = { 0 };
+	struct merge merge = { command, &survey, rivals, NULL };
+
+	TRY(take_survey(command, command_line + 1, &survey));
+	TRY(words_add(words, "%s", command->name));
+	for (const struct option_group *group = command->options; group->options; group++)
+		for (const struct option_spec *spec = group->options; spec->name; spec++)
+			if (!is_listed(left_out, spec->name) &&
+			    strcmp(spec->name, CONFIG_OPTION) != 0)
+				TRY(spell_out(&merge, config, spec,
+					      (const char *)settings + group->offset + spec->offset,
+					      words));
+	return NULL;
 }

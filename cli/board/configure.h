@@ -16,6 +16,26 @@ MUST_CHECK struct error *command_configure(const struct command *command, char *
 					   void *settings, const char *const *rivals,
 					   struct config *config);
 
+/* Strings that the list owns. Once it has one, a NULL follows the last. */
+struct words {
+	ARRAY(char *);
+};
+
+MUST_CHECK struct error *words_add(struct words *words, const char *format, ...) PRINTF_LIKE(2, 3);
+
+#define AUTO_WORDS CLEANUP(words_free)
+void words_free(struct words *words);
+
+/*
+ * Adds the words that give a cstrace elsewhere the same settings with no configuration file, but
+ * for the options named in `left_out`, which ends with NULL. `command_line` is command_line_of()'s,
+ * and the rest is as command_configure() took and left it.
+ */
+MUST_CHECK struct error *command_spell_out(const struct command *command, char *const *command_line,
+					   const void *settings, const char *const *rivals,
+					   const struct config *config, const char *const *left_out,
+					   struct words *words);
+
 /*
  * The command's name and then its arguments, which the parser would reorder. The caller frees the
  * list. NULL when memory is short.

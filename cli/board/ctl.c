@@ -34,8 +34,8 @@ static struct error *save(int dump, const char *path)
 		return error_new("the daemon's answer holds no dump");
 	TRY(recording_files_create(path, &files));
 
-	struct error *error =
-		copy_at(files.file, 0, (struct named_file){ dump, "the dump" }, 0, size);
+	struct error *error = copy_at(
+		files.file, 0, (struct named_file){ .fd = dump, .name = "the dump" }, 0, size);
 
 	error = error_first(error, recording_files_close(&files, true));
 	if (!error)

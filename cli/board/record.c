@@ -2,6 +2,8 @@
 #include "capture/doctor/doctor.h"
 #include "capture/failure.h"
 #include "capture/record/recorder.h"
+#include "capture/remote/outlet.h"
+#include "capture/remote/ssh.h"
 #include "cli/board/configure.h"
 #include "cli/board/record_options.h"
 #include "common/units.h"
@@ -11,7 +13,8 @@
 
 struct options {
 	struct trace_options trace;
-	const char *output, *config;
+	const char *output, *config, *ssh;
+	bool sudo, for_host;
 	int pid;
 	bool per_thread, no_pin, ignore_handled;
 	struct sampling sampling;
@@ -47,12 +50,30 @@ static const struct option_spec target_options[] = {
 
 static const struct option_spec file_options[] = {
 	{ "output", 'o', OPTION_STRING, FIELD(output), "FILE",
-	  "the recording; the default is " DEFAULT_OUTPUT ". An existing one becomes FILE.old",
+	  "the recording; the default is " DEFAULT_OUTPUT
+	  ". An existing one becomes FILE.old; - streams it to standard output",
 	  NULL },
 	{ "config", 0, OPTION_STRING, FIELD(config), "FILE",
 	  "take the options that are not given here from this file", NULL },
 	{ 0 },
 };
+
+static const struct option_spec ssh_options[] = {
+	{ "ssh", 0, OPTION_STRING, FIELD(ssh), "[USER@]HOST",
+	  "record on that board, through your ssh, into a file here", NULL },
+	{ "sudo", 0, OPTION_FLAG, FIELD(sudo), NULL,
+	  "record there as root, through a sudo that asks for no password", NULL },
+	{ "for-host", 0, OPTION_FLAG, FIELD(for_host), NULL,
+	  "serve a host's --ssh, which passes this option itself", NULL },
+	{ 0 },
+};
+
+static const char *const rivals[] = { "cpus", "all-cpus", "pid", "per-thread", NULL };
+
+static bool is_standard_output(const char *output)
+{
+	return strcmp(output, "-") == 0;
+}
 
 static bool names_cpus(const struct options *options)
 {
@@ -82,6 +103,13 @@ static struct error *check_options(const struct options *options, bool has_comma
 				  "try: cstrace record -- ls");
 	if (!has_target && options->per_thread)
 		return error_usage("--per-thread needs a program: add -- COMMAND or --pid");
+	if (options->ssh && (!*options->ssh || *options->ssh == '-'))
+		return error_usage(
+			"--ssh needs [USER@]HOST, not '%s'; ssh's options go in ~/.ssh/config",
+			options->ssh);
+	if (options->sudo && !options->ssh)
+		return error_hint(error_usage("--sudo is for --ssh"),
+				  "on the board, try: sudo cstrace record");
 
 	struct event_request events = trace_options_events(&options->trace);
 
@@ -134,8 +162,11 @@ static void say_summary(const char *summary, const char *output)
 {
 	const char *quote = strpbrk(output, " \t\"$&()*;<>?[\\]`|") ? "'" : "";
 
-	fprintf(stderr, "cstrace: recorded %s; next, on the host: cstrace decode %s%s%s\n", summary,
-		quote, output, quote);
+	if (is_standard_output(output))
+		fprintf(stderr, "cstrace: recorded %s\n", summary);
+	else
+		fprintf(stderr, "cstrace: recorded %s; next, on the host: cstrace decode %s%s%s\n",
+			summary, quote, output, quote);
 }
 
 static int record(const struct record_settings *settings)
@@ -172,23 +203,81 @@ static int record(const struct record_settings *settings)
 	return command_status;
 }
 
+static int report_failure(struct error *error, char **words)
+{
+	int status = report_error(error);
+
+	return status == STATUS_FAILED && *words ? STATUS_RECORDER_FAILED : status;
+}
+
+static int record_here(const struct options *options, char **words, char **command_line)
+{
+	struct record_settings settings = settings_of(options, words);
+	struct outlet *outlet = NULL;
+	struct error *error = options->for_host || is_standard_output(options->output)
+				      ? outlet_open(options->for_host, &outlet)
+				      : NULL;
+
+	settings.command_line = command_line;
+	settings.stream = outlet ? outlet_stream(outlet) : NULL;
+
+	int status = error ? report_failure(error, words) : record(&settings);
+
+	outlet_close(outlet);
+	return status;
+}
+
+static struct error *record_there(const struct options *options, struct words *arguments,
+				  char **words, int *status)
+{
+	struct ssh_outcome outcome;
+
+	TRY(words_add(arguments, "--for-host"));
+	TRY(words_add(arguments, "--"));
+	while (*words)
+		TRY(words_add(arguments, "%s", *words++));
+	TRY(ssh_record(
+		&(struct ssh_setup){ options->ssh,
+				     is_standard_output(options->output) ? NULL : options->output,
+				     arguments->items, options->sudo },
+		&outcome));
+	*status = outcome.status;
+	if (outcome.has_recording || outcome.is_root ||
+	    (*status != STATUS_FAILED && *status != STATUS_RECORDER_FAILED) ||
+	    (options->sudo && outcome.has_started))
+		return NULL;
+
+	const char *at = strrchr(options->ssh, '@');
+
+	return error_hint(
+		error_new("nothing was recorded on %s, where you are not root", options->ssh),
+		options->sudo ? "try --ssh root@%s, or let sudo there run without a password"
+			      : "if it takes root, try --ssh root@%s, or add --sudo",
+		at ? at + 1 : options->ssh);
+}
+
 static int run(const struct command *command, char **arguments)
 {
-	static const char *const rivals[] = { "cpus", "all-cpus", "pid", "per-thread", NULL };
+	static const char *const hosts_own[] = { "ssh", "sudo", NULL };
 	struct options options = { .trace = DEFAULT_TRACE_OPTIONS, .output = DEFAULT_OUTPUT };
 	AUTO_FREE char **command_line = command_line_of(command, arguments);
 	AUTO_CONFIG struct config config = { 0 };
-	struct error *error = command_configure(command, arguments, &options, rivals, &config);
-	int status = report_error(error ? error : check_options(&options, *arguments));
+	AUTO_WORDS struct words passed_on = { 0 };
+	struct error *error =
+		command_line ? command_configure(command, arguments, &options, rivals, &config)
+			     : error_no_memory();
+	int status = STATUS_DONE;
 
-	if (status == STATUS_DONE) {
-		struct record_settings settings = settings_of(&options, arguments);
-
-		settings.command_line = command_line;
-		status = record(&settings);
-	} else if (status == STATUS_FAILED && *arguments) {
-		status = STATUS_RECORDER_FAILED;
-	}
+	if (!error)
+		error = check_options(&options, *arguments);
+	if (!error && options.ssh)
+		error = command_spell_out(command, command_line, &options, rivals, &config,
+					  hosts_own, &passed_on)
+				?: record_there(&options, &passed_on, arguments, &status);
+	else if (!error)
+		status = record_here(&options, arguments, command_line);
+	if (error)
+		status = report_failure(error, arguments);
 	trace_options_free(&options.trace);
 	array_free(&options.filters);
 	return status;
@@ -209,6 +298,8 @@ static const struct command command = {
 		"126 or 127 if COMMAND could not be run.",
 	.examples = "# One program, with no instruction missing\n"
 		    "cstrace record --pause-to-drain -- ./program\n"
+		    "# The same from the host, with nothing to copy\n"
+		    "cstrace record --ssh root@tx2 --pause-to-drain -- ./program\n"
 		    "# Everything on a Jetson TX2's four A57s, for two seconds\n"
 		    "cstrace record --cpus 0,3-5 --duration 2\n"
 		    "# Where a long run spends its time, from a tenth of its trace\n"
@@ -225,6 +316,7 @@ static const struct command command = {
 					       { "What to record", content_options, FIELD(trace) },
 					       { "Hardware", hardware_options, FIELD(trace) },
 					       { "Files", file_options, 0 },
+					       { "From the host", ssh_options, 0 },
 					       { 0 } },
 	.operand_ends_options = true,
 	.run = run,

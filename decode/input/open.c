@@ -61,6 +61,7 @@ static struct error *read_file(struct recording *recording, const char *path,
 	const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
 	char magic[PERF_FILE_MAGIC_SIZE] = "";
 	struct input_file file;
+	uint64_t start;
 
 	TRY_ALLOC(copy);
 	if (strcasecmp(name, SNAPSHOT_INDEX) == 0)
@@ -73,13 +74,18 @@ static struct error *read_file(struct recording *recording, const char *path,
 	if (memcmp(magic, PERF_FILE_MAGIC_SWAPPED, sizeof magic) == 0)
 		return error_new("%s comes from a big-endian machine, which is not supported",
 				 file.name);
-	if (memcmp(magic, PERF_FILE_MAGIC, sizeof magic) != 0) {
+
+	bool is_perf = memcmp(magic, PERF_FILE_MAGIC, sizeof magic) == 0;
+
+	if (!is_perf && !stream_find(&file, &start)) {
 		recording->kind = INPUT_DUMP;
 		TRY(check_options(recording, options));
 		return dump_read(recording, &file, options);
 	}
 	recording->kind = INPUT_PERF_DATA;
 	TRY(check_options(recording, options));
+	if (!is_perf)
+		return stream_read(recording, &file, start);
 	return perf_read(recording, &file,
 			 strcmp(name, PERF_DIRECTORY_HEADER) == 0 ? dirname(copy) : NULL);
 }

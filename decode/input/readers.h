@@ -10,6 +10,15 @@
 MUST_CHECK struct error *perf_read(struct recording *recording, const struct input_file *file,
 				   const char *folder);
 
+/* The files of a stream. `part` is NULL if the recorder finished. */
+MUST_CHECK struct error *perf_read_pair(struct recording *recording, const struct input_file *file,
+					const struct input_file *part);
+
+/* Whether the file is what `record -o -` wrote, and where that begins. */
+bool stream_find(const struct input_file *file, uint64_t *start);
+MUST_CHECK struct error *stream_read(struct recording *recording, const struct input_file *file,
+				     uint64_t start);
+
 MUST_CHECK struct error *snapshot_read(struct recording *recording, const char *folder,
 				       const struct input_options *options);
 

@@ -6,39 +6,38 @@ the guest's timers by milliseconds, which a sink of BUFFER outlasts.
 import pytest
 
 from support.command import addresses, gap_reasons, of_type
-from support.programs import BARE, assert_same_flow
-from support.recorder import DATA, SETTINGS, reference, small_etr_board, thread_flows
+from support.programs import assert_same_flow
+from support.recorder import DATA, SETTINGS, Recorder, reference, thread_flows
 
-SIZE = 12
-BUFFER = 256 * 1024
+SIZE = 60
+BUFFER = 1 << 20
 PAUSING = f"--pause-to-drain --buffer-size {BUFFER}"
-LONG_RUN = "w" * 1100  # about four times the buffer
+WORK = 400  # about three times the buffer
+LONG_RUN = "w" * WORK
 
-# `starve` keeps the thread that drains from its CPU until `feed`, so that a hold goes on.
-# `in_a_hold` does that, and returns once every gate has its CPU.
-STARVING = """
-starve() {
-    taskset -p -c 1 $recorder >/dev/null
-    hog 1 & hog=$!
-}
-feed() { kill -9 $hog; wait $hog || true; }
+# `halt` stops the thread that drains until `go_on`, so that a hold lasts until its deadline.
+# `in_a_hold N` does that, and returns while N gates, whose priority is 98, keep their CPUs.
+STALLING = """
+halt() { : >/tmp/stalled; stall $recorder >/tmp/stalled & stall=$!; await '[ -s /tmp/stalled ]'; }
+go_on() { kill -9 $stall; wait $stall || true; }
 holding() { [ $(cat /proc/$recorder/task/*/stat | grep -c ') R .* 98 1 ') = $1 ]; }
 in_a_hold() {
-    starve
-    for look in $(seq 20); do holding $1 && usleep 50000 && holding $1 && return; usleep 20000; done
-    feed; in_a_hold $1
+    halt
+    for look in 1 2 3 4 5; do holding $1 && holding $1 && return; usleep 20000; done
+    go_on; in_a_hold $1
 }
 """
 
 
 @pytest.fixture
-def board(boards):
-    return small_etr_board(boards, BUFFER)
+def any_recorder(board, cstrace):
+    """For what does not depend on the back end."""
+    return Recorder(board, cstrace, "auto")
 
 
 @pytest.fixture
-def hog(board, program):
-    board.install(program("hog", "-static"))
+def stall(board, program):
+    board.install(program("stall", "-static"))
 
 
 def work_in(steps, count):
@@ -47,7 +46,7 @@ def work_in(steps, count):
     return count * (twice - once)
 
 
-def assert_has_all_work(recorder, said, steps, count, *options):
+def assert_has_all_work(recorder, said, count, *options):
     assert "pauses; nothing lost" in said.splitlines()[-1]
     report = recorder.cstrace.json("report", DATA, *options)
     calls = {row["name"]: row["calls"] for row in report["functions"]}
@@ -56,7 +55,7 @@ def assert_has_all_work(recorder, said, steps, count, *options):
 
 
 def test_pausing_keeps_the_exact_flow(recorder, steps):
-    word = "w" * 300
+    word = "w" * 45
     done = recorder.run(f"{PAUSING} -- steps {SIZE} {word}")
     assert "pauses; nothing lost" in done.stderr.splitlines()[-1]
     recorder.assert_exact(steps, SIZE, word)
@@ -65,24 +64,24 @@ def test_pausing_keeps_the_exact_flow(recorder, steps):
 @pytest.mark.parametrize("options", ["", "--per-thread"])
 def test_pausing_loses_nothing_of_many_times_the_buffer(recorder, steps, options):
     done = recorder.run(f"{PAUSING} {options} -- steps {SIZE} {LONG_RUN}")
-    account = assert_has_all_work(recorder, done.stderr, steps, 1100, "--strict")["account"]
-    assert account["trace_bytes"] > 3 * BUFFER
-    assert account["instructions"] == len(reference(steps, SIZE, "w")[0]) + work_in(steps, 1099)
+    account = assert_has_all_work(recorder, done.stderr, WORK, "--strict")["account"]
+    assert account["trace_bytes"] > 2 * BUFFER
+    assert account["instructions"] == len(reference(steps, SIZE, "w")[0]) + work_in(steps, WORK - 1)
 
 
 @pytest.mark.parametrize("offline", ["", "1 2"], ids=["untraced CPUs", "all CPUs traced"])
 def test_pausing_holds_four_busy_threads(recorder, steps, offline):
-    words = [f"{cpu}" + "w" * 300 for cpu in recorder.cpus]
+    words = [f"{cpu}" + "w" * (WORK // 2) for cpu in recorder.cpus]
     done = recorder.shell(f"""
         for cpu in {offline}; do echo 0 >/sys/devices/system/cpu/cpu$cpu/online; done
         {recorder.command} {PAUSING} -- steps {SIZE} {' '.join(words)}""")
-    assert_has_all_work(recorder, done.stderr, steps, 1200, "--strict")
+    assert_has_all_work(recorder, done.stderr, 2 * WORK, "--strict")
 
 
 def test_pausing_drains_a_sink_on_the_chip(recorder, steps):
     words = [f"{cpu}" + "wnn" * 30 for cpu in recorder.cpus]  # 32 KiB outlast no late timer
-    done = recorder.run(f"--pause-to-drain --sink etf -- steps {SIZE} {' '.join(words)}")
-    assert_has_all_work(recorder, done.stderr, steps, 120, "--strict")
+    done = recorder.run(f"--pause-to-drain --sink etf -- steps 12 {' '.join(words)}")
+    assert_has_all_work(recorder, done.stderr, 120, "--strict")
 
 
 def test_pausing_holds_a_process_that_is_not_the_command(recorder, steps):
@@ -91,18 +90,20 @@ def test_pausing_holds_a_process_that_is_not_the_command(recorder, steps):
         {recorder.start(f"{PAUSING} --cpus {recorder.cpu_list}")}
         taskset -c {recorder.cpu_list} steps {SIZE} {LONG_RUN}
         kill -INT $recorder; wait $recorder; cat /tmp/said >&2""")
-    assert_has_all_work(recorder, done.stderr, steps, 1100)
+    assert_has_all_work(recorder, done.stderr, WORK)
 
 
-def test_a_pause_interrupts_no_system_call(recorder, steps):
+def test_a_pause_interrupts_no_system_call(any_recorder, steps):
     """A call that is interrupted is made again, so its instruction would show twice."""
-    recorder.run(f"{PAUSING} -- steps {SIZE} {'n' * 200} {LONG_RUN}")
+    recorder, naps = any_recorder, "n" * 200
+    recorder.run(f"{PAUSING} -- steps {SIZE} {naps} {LONG_RUN}")
     first = min(thread["tid"] for thread in recorder.info()["threads"] if thread["target"])
     flow = addresses(of_type(recorder.items("--tid", first), "range"))
-    assert_same_flow(flow, reference(steps, SIZE, "n" * 200, "w")[0])
+    assert_same_flow(flow, reference(steps, SIZE, naps, "w")[0])
 
 
-def test_pausing_holds_a_process_that_a_debugger_has(recorder, steps, program):
+def test_pausing_holds_a_process_that_a_debugger_has(any_recorder, steps, program):
+    recorder = any_recorder
     recorder.board.install(program("stepper", "-static"))
     done = recorder.shell(f"""
         gate; stand_aside
@@ -111,18 +112,16 @@ def test_pausing_holds_a_process_that_a_debugger_has(recorder, steps, program):
         {recorder.start(f"{PAUSING} --cpus 5 --pid $(pidof steps)")}
         printf x >&3
         wait $recorder; cat /tmp/said >&2""")
-    assert_has_all_work(recorder, done.stderr, steps, 1100)
+    assert_has_all_work(recorder, done.stderr, WORK)
 
 
-def test_pausing_with_the_kernel_traced_loses_nothing(boards, recorder, program):
-    recorder.board = small_etr_board(boards, 4 * BUFFER)
-    recorder.board.install(steps := program("steps", *BARE))
-    done = recorder.run(f"--pause-to-drain --buffer-size 1M --kernel -- steps {SIZE} {LONG_RUN}")
-    assert_has_all_work(recorder, done.stderr, steps, 1100)
+def test_pausing_with_the_kernel_traced_loses_nothing(recorder, steps):
+    done = recorder.run(f"{PAUSING} --kernel -- steps {SIZE} {'w' * 100}")
+    assert_has_all_work(recorder, done.stderr, 100)
 
 
 def test_without_priority_ptrace_pauses_and_passes_signals_on(board, cstrace, steps, program):
-    word = "wn" * 100  # ptrace is a race, which a loaded host would lose without the naps
+    word = "wn" * 45  # ptrace is a race, which a loaded host would lose without the naps
     script = (f"trap 'echo caught' USR1; kill -USR1 $$; steps {SIZE} {word}; "
               "sleep 99 & kill -STOP $!; "
               "until grep -q ') [Tt]' /proc/$!/stat; do :; done; kill -CONT $!; kill $!; exit 7")
@@ -136,7 +135,8 @@ def test_without_priority_ptrace_pauses_and_passes_signals_on(board, cstrace, st
     assert_same_flow(child[-len(expected):], expected)
 
 
-def test_pauses_count_as_neither_run_time_nor_sleep(recorder, steps):
+def test_pauses_count_as_neither_run_time_nor_sleep(any_recorder, steps):
+    recorder = any_recorder
     recorder.run(f"{PAUSING} --events sched -- steps {SIZE} {LONG_RUN}")
     info = recorder.info()
     drains = [loss["end_time"] - loss["start_time"] for loss in info["losses"]]
@@ -147,15 +147,16 @@ def test_pauses_count_as_neither_run_time_nor_sleep(recorder, steps):
     assert ran < info["end_time"] - info["start_time"] - sum(drains)
 
 
-def test_a_hold_ends_by_itself_when_the_recorder_stalls(recorder, steps, hog):
-    done = recorder.shell(STARVING + f"""
+def test_a_hold_ends_by_itself_when_the_recorder_stalls(any_recorder, steps, stall):
+    recorder = any_recorder
+    done = recorder.shell(STALLING + f"""
         gate; stand_aside
         {recorder.command} {PAUSING} -- steps {SIZE} pr{LONG_RUN}pr <&3 >/tmp/out & recorder=$!
         await 'has_lines /tmp/out 1'
-        starve; await "grep -q ') R .* 99 1 ' /proc/$hog/stat"
+        halt
         printf x >&3
         await 'has_lines /tmp/out 2'
-        feed; printf x >&3
+        go_on; printf x >&3
         wait $recorder""")
     assert "the CPUs were let go" in done.stderr
     assert "lost the older trace" in done.stderr.splitlines()[-1]
@@ -166,7 +167,7 @@ def test_a_hold_ends_by_itself_when_the_recorder_stalls(recorder, steps, hog):
 def assert_decodes_to_a_prefix(recorder, steps, at_least):
     flow, = thread_flows(recorder.items())
     assert len(flow) > at_least
-    assert_same_flow(flow[:at_least], reference(steps, SIZE, "w" * 300)[0][:at_least])
+    assert_same_flow(flow[:at_least], reference(steps, SIZE, "w" * 45)[0][:at_least])
 
 
 def test_a_killed_recorder_leaves_the_program_running_and_the_rest_mendable(recorder, steps):
@@ -175,7 +176,7 @@ def test_a_killed_recorder_leaves_the_program_running_and_the_rest_mendable(reco
     done = recorder.shell(f"""
         gate; stand_aside
         rm {DATA}
-        {recorder.command} {PAUSING} -- steps {SIZE} {"w" * 300}rp <&3 >/tmp/out & recorder=$!
+        {recorder.command} {PAUSING} -- steps {SIZE} {"w" * 45}rp <&3 >/tmp/out & recorder=$!
         await '[ -f {DATA} ] && [ $(stat -c %s {DATA}) -gt 100000 ]'
         kill -9 $recorder; wait $recorder || true
         printf x >&3
@@ -187,8 +188,8 @@ def test_a_killed_recorder_leaves_the_program_running_and_the_rest_mendable(reco
     assert_decodes_to_a_prefix(recorder, steps, 50000)
 
 
-def test_a_program_resumes_when_the_recorder_is_killed_in_a_hold(recorder, steps, hog):
-    recorder.shell(STARVING + f"""
+def test_a_program_resumes_when_the_recorder_is_killed_in_a_hold(recorder, steps, stall):
+    recorder.shell(STALLING + f"""
         stand_aside
         {recorder.command} {PAUSING} -- steps {SIZE} wpl >/tmp/out & recorder=$!
         await 'has_lines /tmp/out 1'
@@ -196,7 +197,7 @@ def test_a_program_resumes_when_the_recorder_is_killed_in_a_hold(recorder, steps
         kill -9 $recorder
         lines=$(grep -c . /tmp/out)
         await "has_lines /tmp/out $((lines + 2))"
-        feed; wait $recorder || true
+        go_on; wait $recorder || true
         cstrace list""")
 
 

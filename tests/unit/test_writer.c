@@ -1,11 +1,16 @@
 /* The writer's files, read back at each point at which a recorder could die. */
+#include <fcntl.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 
+#include "capture/failure.h"
 #include "capture/writer/entries.h"
+#include "capture/writer/queue.h"
 #include "capture/writer/recording_files.h"
 #include "capture/writer/writer.h"
 #include "common/file.h"
+#include "common/replay.h"
 #include "decode/input/recording.h"
 #include "tests/unit/unit.h"
 
@@ -154,6 +159,83 @@ static void a_chunk_that_does_not_fit_leaves_the_earlier_ones_in_a_whole_file(vo
 	assert_int_equal(rig->recording->chunks.items->start, 50);
 }
 
+static void record_a_little(struct rig *rig)
+{
+	struct content code = { { .fd = open("/proc/self/exe", O_RDONLY), .name = "code" },
+				0,
+				100000 };
+
+	rig->time = 0;
+	assert_ok(add_chunk(rig, CHUNK_SIZE));
+	assert_ok(spool_add_content(writer_spool(rig->writer), TRAILER_KERNEL_SYMBOLS,
+				    &(struct packer){ 0 }, code));
+	assert_ok(add_chunk(rig, 48));
+	assert_ok(writer_finish(rig->writer));
+	close(code.file.fd);
+}
+
+static struct error *create_in_memory(void *context __attribute__((unused)),
+				      struct named_file *file, struct named_file *part)
+{
+	*file = (struct named_file){ .fd = memfd_create("file", 0), .name = "file" };
+	*part = (struct named_file){ .fd = memfd_create("part", 0), .name = "part" };
+	return NULL;
+}
+
+static void a_stream_makes_the_very_file_however_its_bytes_arrive(void **state)
+{
+	struct rig *rig = *state;
+	struct stream_sender sender = { .fd = memfd_create("stream", 0),
+					.name = "stream",
+					.lock = PTHREAD_MUTEX_INITIALIZER };
+	struct recording_files far = recording_files_of_stream(&sender);
+	AUTO_REPLAY struct replay replay = { .name = "stream", .create = create_in_memory };
+	AUTO_FREE char *wanted = NULL;
+	char piece[7];
+	size_t size;
+
+	record_a_little(rig);
+	writer_free(rig->writer);
+	assert_ok(writer_open(
+		&(struct writer_setup){ far.file, far.spool, &rig->trace, &rig->events, NULL },
+		&rig->writer));
+	record_a_little(rig);
+	assert_ok(recording_files_close(&far, true));
+	for (ssize_t at = 0, got; (got = pread(sender.fd, piece, sizeof piece, at)) > 0; at += got)
+		assert_ok(replay_feed(&replay, piece, got));
+	assert_true(replay.is_whole);
+	assert_ok(file_read_all(rig->path, MIB, &wanted, &size));
+	assert_int_equal(replay.file_size, size);
+	assert_memory_equal(mmap(NULL, size, PROT_READ, MAP_PRIVATE, replay.file.fd, 0), wanted,
+			    size);
+}
+
+static void the_beginning_of_a_chunk_larger_than_the_disk_is_kept(void **state)
+{
+	static uint8_t bytes[MIB];
+	struct rig *rig = *state;
+	struct write_queue *queue;
+	struct written written;
+	struct rlimit before;
+
+	memset(bytes, 2, sizeof bytes);
+	assert_int_equal(getrlimit(RLIMIT_FSIZE, &before), 0);
+	signal(SIGXFSZ, SIG_IGN);
+	setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 300 * KIB, before.rlim_max });
+	assert_ok(write_queue_start(rig->writer, &queue));
+
+	struct error *error = write_queue_input(queue).chunk(
+		queue, &(struct trace_chunk){ bytes, sizeof bytes, 50, 100, 0, 3, UNKNOWN_ID,
+					      UNKNOWN_ID });
+
+	error = error_first(error, write_queue_finish(queue, &written));
+	setrlimit(RLIMIT_FSIZE, &before);
+	assert_error(error, "File too large");
+	assert_ok(writer_finish(rig->writer));
+	assert_int_equal(written.trace_bytes, 256 * KIB);
+	assert_int_equal(read_back(rig)->trace_bytes, 256 * KIB);
+}
+
 #define WITH_WRITER(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -163,6 +245,8 @@ int main(void)
 		WITH_WRITER(an_entry_whose_copy_failed_is_skipped_and_later_ones_are_not),
 		WITH_WRITER(the_index_lists_every_chunk_in_order),
 		WITH_WRITER(a_chunk_that_does_not_fit_leaves_the_earlier_ones_in_a_whole_file),
+		WITH_WRITER(the_beginning_of_a_chunk_larger_than_the_disk_is_kept),
+		WITH_WRITER(a_stream_makes_the_very_file_however_its_bytes_arrive),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

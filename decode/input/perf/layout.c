@@ -166,9 +166,10 @@ static struct error *open_part(struct perf *perf, struct input_file *part)
 	const char *path = storage_format(perf->storage, "%s" TRAILER_PART_SUFFIX, perf->file.name);
 
 	TRY_ALLOC(path);
-	if (access(path, F_OK))
-		return NULL;
-	TRY(storage_open(perf->storage, path, part));
+	if (perf->stream_part)
+		*part = *perf->stream_part;
+	else if (access(path, F_OK) == 0)
+		TRY(storage_open(perf->storage, path, part));
 	if (!perf_is_trailer(part, 0))
 		part->fd = -1;
 	return NULL;
@@ -211,6 +212,8 @@ static const char *describe_ending(const struct perf *perf, const struct header 
 {
 	bool has_footer = trailer.end < perf->file.size;
 
+	if (perf->stream_part)
+		return "the stream is cut: what came before is decoded, and the rest is missing";
 	if (has_part)
 		return "the recorder never finished the file; its .part file is used, and the last trace is missing";
 	if (!has_footer && (!header->data.size || !features->count))
@@ -256,6 +259,9 @@ static struct error *read_sections(struct perf *perf, const struct header *heade
 
 	if (ending)
 		TRY(perf_damage(perf, file, file->size, ending));
+	/* No copy of such a file is any better. */
+	if (part.fd >= 0 || perf->stream_part || (ending && !trailer.start && !features.count))
+		array_last(&perf->recording->losses)->cause = LOSS_UNFINISHED;
 	return read_features(perf, &features);
 }
 

@@ -87,13 +87,30 @@ static void perf_free(struct perf *perf)
 	array_free(&perf->chunk_spans);
 }
 
+static struct error *read_all(struct perf *perf, const char *folder)
+{
+	TRY(perf_read_parts(perf, folder));
+	TRY(perf_expand_payloads(perf));
+	return put_together(perf);
+}
+
 struct error *perf_read(struct recording *recording, const struct input_file *file,
 			const char *folder)
 {
 	CLEANUP(perf_free)
 	struct perf perf = { .recording = recording, .storage = recording->storage, .file = *file };
 
-	TRY(perf_read_parts(&perf, folder));
-	TRY(perf_expand_payloads(&perf));
-	return put_together(&perf);
+	return read_all(&perf, folder);
+}
+
+struct error *perf_read_pair(struct recording *recording, const struct input_file *file,
+			     const struct input_file *part)
+{
+	CLEANUP(perf_free)
+	struct perf perf = { .recording = recording,
+			     .storage = recording->storage,
+			     .file = *file,
+			     .stream_part = part };
+
+	return read_all(&perf, NULL);
 }

@@ -89,7 +89,8 @@ struct perf {
 	struct recording *recording;
 	struct recording_storage *storage;
 	struct input_file file;
-	uint64_t latest; /* the latest time so far */
+	const struct input_file *stream_part; /* stands for FILE.part if a stream was cut */
+	uint64_t latest;                      /* the latest time so far */
 
 	ARRAY(struct attribute) attributes; /* by the index of the sideband's event */
 	struct map events;                  /* sample ID -> that index */
