@@ -9,6 +9,7 @@
 #define FLAG_IMAGE "--image"
 #define FLAG_SYMFS "--symfs"
 #define FLAG_VMLINUX "--vmlinux"
+#define FLAG_DEBUGINFOD "--debuginfod"
 #define FLAG_BUFFER "--buffer"
 #define FLAG_PROTOCOL "--protocol"
 #define FLAG_FRAMING "--framing"
@@ -57,6 +58,8 @@
 #define ADVICE_PAUSE "record with --pause-to-drain"
 #define ADVICE_LARGER_SINK "for more history, give the sink a larger buffer in the device tree"
 #define ADVICE_END_CLEANLY "end it with Ctrl-C or SIGTERM, and leave it room on the disk"
+#define ADVICE_OWN_RECORDER "'cstrace record' takes timestamps by default"
+#define ADVICE_START_COUNTER "on the board, 'cstrace doctor' checks their counter"
 #define ADVICE_TIMESTAMPS "record without --no-timestamps"
 #define ADVICE_FREE_THE_SINK                                                                       \
 	"stop the other user of the sink (cstrace doctor names it), or raise --buffer-size"

@@ -418,7 +418,8 @@ static struct error *take_sample(void *taker, const struct record *record)
 	if (record->header->type != PERF_RECORD_SAMPLE || !is_wanted(copies, record))
 		return NULL;
 
-	CLEANUP(held_free) struct held held = { record->tid, 0, record->time, copies->stretch };
+	CLEANUP(held_free)
+	struct held held = { .tid = record->tid, .time = record->time, .stretch = copies->stretch };
 	struct reader sample = sample_fields(record);
 
 	return RECORD_AS(sample_record, record)->event == copies->signal_id

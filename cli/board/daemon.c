@@ -109,7 +109,7 @@ static struct error *read_options(const struct command *command, char **command_
 	settings->triggers =
 		(struct trigger_settings){ options->watched.items, options->watched.count,
 					   options->functions.items, options->functions.count,
-					   settings->triggers.probe };
+					   .probe = settings->triggers.probe };
 	return check_options(options);
 }
 

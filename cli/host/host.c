@@ -131,6 +131,7 @@ static struct error *open_input(void *context, const char *path)
 		.vmlinux = options->vmlinux,
 		.images = options->images.items,
 		.image_count = options->images.count,
+		.debuginfod = options->debuginfod,
 	};
 	struct job *job = &host->job;
 

@@ -18,6 +18,7 @@ struct trace_clock {
 	bool is_estimate; /* FITTED, and nothing settles the rate: so durations may be far off too
 			   */
 	char description[200];     /* for people: how times were got, or why there are none */
+	const char *fix;           /* if there are no times: how to get them */
 	struct clock_curve *curve; /* private */
 };
 

@@ -103,7 +103,7 @@ struct error *stack_copy_load(const struct stack_copy *copy, struct thread_state
 {
 	static const char name[] = "a stack copy in the recording";
 	AUTO_FREE struct thread_state *state = malloc(sizeof *state + copy->size);
-	uint8_t bytes[REGISTERS_SIZE];
+	uint8_t bytes[REGISTERS_SIZE] = { 0 };
 	struct reader registers = reader_of(bytes, sizeof bytes, name, copy->offset);
 
 	TRY_ALLOC(state);

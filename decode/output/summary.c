@@ -123,9 +123,9 @@ void summary_print(const struct summary *summary, FILE *out)
 void summary_clock_json(const struct summary *summary, struct json *json)
 {
 	static const char *const methods[] = {
-		[CLOCK_METHOD_NONE] = "none",     [CLOCK_METHOD_TICKS] = "ticks",
-		[CLOCK_METHOD_GUESSED] = "ticks", [CLOCK_METHOD_MEASURED] = "measured",
-		[CLOCK_METHOD_EXACT] = "exact",   [CLOCK_METHOD_FITTED] = "fitted",
+		[CLOCK_METHOD_NONE] = "none",         [CLOCK_METHOD_TICKS] = "ticks",
+		[CLOCK_METHOD_MEASURED] = "measured", [CLOCK_METHOD_EXACT] = "exact",
+		[CLOCK_METHOD_FITTED] = "fitted",
 	};
 	const struct trace_clock *clock = summary->clock;
 

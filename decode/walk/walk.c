@@ -271,7 +271,7 @@ struct error *walk_require_times(const struct walk *walk)
 		return NULL;
 	return error_hint(
 		error_new("this trace has no times: %s", flow_clock(walk->input.flow)->description),
-		"'cstrace record' takes timestamps by default");
+		"%s", flow_clock(walk->input.flow)->fix);
 }
 
 bool walk_has(const struct walk *walk, enum kernel_event_kind kind)

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "common/advice.h"
 #include "common/units.h"
 #include "decode/flow/clock/fit.h"
 
@@ -46,11 +47,18 @@ static bool older_source_has_timestamps(const struct recording *recording)
 static void set_ticks(struct trace_clock *clock)
 {
 	clock->method = CLOCK_METHOD_TICKS;
+	clock->fix = ADVICE_OWN_RECORDER;
 	describe(clock, "timestamps order the trace, but nothing in the input ties them to a time");
 }
 
-static void set_none(struct trace_clock *clock, const struct bursts *bursts)
+static void set_none(struct trace_clock *clock, const struct recording *recording,
+		     const struct bursts *bursts)
 {
+	bool is_ours = recording_fact(recording, "backend");
+
+	clock->fix = bursts->stamps ? ADVICE_START_COUNTER
+		     : is_ours      ? ADVICE_TIMESTAMPS
+				    : ADVICE_OWN_RECORDER;
 	clock->method = CLOCK_METHOD_NONE;
 	describe(clock, "%s, so it is in buffer order",
 		 !bursts->stamps    ? "the trace has no timestamps"
@@ -210,7 +218,7 @@ static struct error *choose_method(const struct recording *recording, const stru
 	} else if (advances || older_source_has_timestamps(recording)) {
 		set_ticks(clock);
 	} else {
-		set_none(clock, bursts);
+		set_none(clock, recording, bursts);
 	}
 	return NULL;
 }
