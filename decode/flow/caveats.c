@@ -1,5 +1,6 @@
 /* The wording of the caveats. */
 #include "decode/flow/caveats.h"
+#include "common/advice.h"
 
 #include <inttypes.h>
 
@@ -16,12 +17,17 @@ struct error *require_trace(const struct recording *recording)
 					  "had no room",
 					  recording->path),
 				"try: cstrace doctor, on the board");
-		if (loss->cause == LOSS_NOT_STORED || loss->cause == LOSS_WRITE)
+		if (loss->cause == LOSS_NOT_STORED || loss->cause == LOSS_RING_FULL ||
+		    loss->cause == LOSS_WRITE)
 			return error_hint(
 				error_new("%s: all of the trace was lost: it was made, but not "
 					  "stored in the file",
 					  recording->path),
 				"record again, with a larger buffer and room on the disk");
+		if (loss->cause == LOSS_UNFINISHED)
+			return error_hint(
+				error_new("%s breaks off before its first trace", recording->path),
+				ADVICE_END_CLEANLY);
 		if (loss->cause == LOSS_DAMAGED_FILE)
 			return error_hint(
 				error_new("%s has no CoreSight trace before the damage at offset "

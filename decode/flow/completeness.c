@@ -159,13 +159,18 @@ void completeness_see(struct completeness *completeness, const struct chunk *chu
 		progress->in_gap = true;
 		progress->blind = NULL;
 	} else if (item->kind == ITEM_RANGES || (lacks_code && progress->blind != item->thread)) {
+		/* An address has the time of the timestamp after it. */
+		bool tells_time = item->time != UNKNOWN_TIME && (!lacks_code || progress->in_gap);
+
 		if (unlikely(progress->in_gap))
 			end_gap(completeness, item->source,
 				item->time == UNKNOWN_TIME ? progress->until : item->time);
-		if (item->time != UNKNOWN_TIME)
+		if (tells_time)
 			progress->until = item->end_time;
 		progress->in_gap = lacks_code;
 		progress->blind = lacks_code ? item->thread : NULL;
+	} else if (item->kind == ITEM_TRACE_ON && !progress->in_gap && item->time != UNKNOWN_TIME) {
+		progress->until = item->time;
 	}
 }
 

@@ -95,6 +95,9 @@ static struct error *deliver(void *context, struct kernel_event *event, struct v
 		if (!task->stack.is_a64)
 			event->name = UNNAMED_SYSCALL;
 	}
+	if (event->kind == KERNEL_EVENT_SLEEP && !event->sleep.syscall && visit &&
+	    visit->kind == VISIT_SYSCALL && task->stack.is_a64)
+		event->sleep.syscall = syscall_name(visit->syscall);
 	/* The event that starts or stops the selection is shown. */
 	bool was_on = task_is_on(task);
 

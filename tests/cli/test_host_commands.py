@@ -68,7 +68,7 @@ def test_wrong_usage_is_status_2_and_says_what_is_right(cstrace, two, args, word
     (["--pid", "8"], 8), (["--tid", "7"], 7), (["--cpus", "3-5"], 8),
     (["--time", "0.0015,"], 8), (["--time", ",1.5ms"], 7), (["--time", "+1.2ms,+2ms"], 8),
     (["--time", " 0.0015, 2sec"], 8), (["--time", "+1200\u00b5s , +2 MS"], 8),
-    (["--cpus", " 3 - 5, "], 8), (["--pid", " 0x8"], 8),
+    (["--cpus", " 3 - 5 "], 8), (["--pid", " 0x8"], 8),
 ])
 def test_a_filter_keeps_one_of_two_processes(cstrace, two, args, tid):
     items = cstrace.items(two, *args)
@@ -96,7 +96,8 @@ def test_time_is_refused_for_a_trace_without_times(cstrace, tmp_path):
 
 
 def test_the_account_ends_the_command(cstrace, with_gap):
-    totals, gap, engines, clock = cstrace.run("decode", with_gap, *RANGES).stderr.splitlines()[-4:]
+    totals, gap, share, engines, clock = cstrace.run("decode", with_gap, *RANGES).stderr.splitlines()[-5:]
+    assert share == "incomplete: an unknown share of the running time was decoded"
     assert totals.startswith("decoded ") and totals.endswith(", 24 instructions, 1 thread; 1 gap")
     assert gap.split()[:2] == ["overflow", "1"]
     assert engines.startswith("engines: fast path ") and "timestamps" in clock

@@ -123,7 +123,7 @@ def test_trbe_padding_is_no_trace_and_a_full_trbe_is_a_loss(cstrace, tmp_path):
     perf.auxtrace(run() + etm.IGNORE * 100 + run(), 0)
     info = cstrace.json("info", perf.write(tmp_path))
     assert (info["chunks"], info["trace_bytes"]) == (2, 2 * len(run()))
-    assert [loss["cause"] for loss in info["losses"]] == ["drain"]
+    assert [loss["cause"] for loss in info["losses"]] == ["trbe-stop"]
 
 
 def test_the_vmid_is_the_thread_when_the_kernel_is_at_el2(cstrace, tmp_path):

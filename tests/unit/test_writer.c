@@ -218,7 +218,8 @@ static void the_beginning_of_a_chunk_larger_than_the_disk_is_kept(void **state)
 	struct written written;
 	struct rlimit before;
 
-	memset(bytes, 2, sizeof bytes);
+	for (size_t i = 0; i < sizeof bytes; i++)
+		bytes[i] = (uint8_t)(2 * i);
 	assert_int_equal(getrlimit(RLIMIT_FSIZE, &before), 0);
 	signal(SIGXFSZ, SIG_IGN);
 	setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 300 * KIB, before.rlim_max });

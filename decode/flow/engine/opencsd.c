@@ -190,8 +190,6 @@ static void note_packet(struct opencsd *opencsd, enum etm4_kind kind,
 	} else if (kind == ETM4_IS_TRACE_INFO) {
 		opencsd->history_is_sure = opencsd->returns_are_flushed = true;
 		opencsd->elements.return_depth = 0;
-		if (opencsd->elements.source->thread_tag != THREAD_TAG_NONE)
-			opencsd->elements.has_context_id = opencsd->elements.has_vmid = false;
 	} else if (kind == ETM4_IS_TRACE_ON) {
 		opencsd->address_is_free = opencsd->returns_are_flushed = true;
 	} else if (kind == ETM4_IS_OVERFLOW) {

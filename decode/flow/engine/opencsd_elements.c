@@ -333,10 +333,29 @@ static struct error *on_exception_return(struct elements *elements)
 	return NULL;
 }
 
+/* OpenCSD goes on reporting an ID that the packets no longer have. */
+static bool packet_lacks(const struct elements *elements, size_t offset, uint8_t id_flag)
+{
+	const struct piece *piece = elements->builder.piece;
+	struct etm4_packet packet;
+
+	if (!source_is_etm4(elements->source) || offset >= piece->bytes.count)
+		return false;
+	struct etm4_parser parser = { piece->bytes.items + offset,
+				      piece->bytes.items + piece->bytes.count,
+				      .format = source_format(elements->source) };
+
+	if (etm4_parse(&parser, &packet) == ETM4_IS_EXCEPTION)
+		etm4_parse(&parser, &packet);
+	return packet.has_context && !(packet.context & id_flag);
+}
+
 static void on_context(struct elements *elements, size_t offset, const ocsd_pe_context *given)
 {
-	bool has_id = given->ctxt_id_valid && elements->has_context_id;
-	bool has_vmid = given->vmid_valid && elements->has_vmid;
+	bool has_id = given->ctxt_id_valid && elements->has_context_id &&
+		      !packet_lacks(elements, offset, ETM4_CONTEXT_HAS_ID);
+	bool has_vmid = given->vmid_valid && elements->has_vmid &&
+			!packet_lacks(elements, offset, ETM4_CONTEXT_HAS_VMID);
 	struct context context = {
 		.context_id = has_id ? (int64_t)given->context_id : UNKNOWN_ID,
 		.vmid = has_vmid ? (int64_t)given->vmid : UNKNOWN_ID,

@@ -244,6 +244,8 @@ static struct error *read_sections(struct perf *perf, const struct header *heade
 	/* Beside a finished file, a .part file is a leftover. */
 	if (trailer.end == file->size && (trailer.start || !has_features))
 		TRY(open_part(perf, &part));
+	perf->is_unfinished =
+		part.fd >= 0 || perf->stream_part || (!trailer.start && !features.count);
 	struct section first = features.sections[SIMPLEPERF_FEATURE_FIRST_RECORDS];
 
 	TRY(perf_read_records(
@@ -258,10 +260,7 @@ static struct error *read_sections(struct perf *perf, const struct header *heade
 	const char *ending = describe_ending(perf, header, &features, trailer, part.fd >= 0);
 
 	if (ending)
-		TRY(perf_damage(perf, file, file->size, ending));
-	/* No copy of such a file is any better. */
-	if (part.fd >= 0 || perf->stream_part || (ending && !trailer.start && !features.count))
-		array_last(&perf->recording->losses)->cause = LOSS_UNFINISHED;
+		TRY(perf_cut(perf, file, file->size, ending));
 	return read_features(perf, &features);
 }
 

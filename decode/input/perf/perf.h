@@ -89,6 +89,7 @@ struct perf {
 	struct recording *recording;
 	struct recording_storage *storage;
 	struct input_file file;
+	bool is_unfinished; /* the recorder never finished it, so no other copy is any better */
 	const struct input_file *stream_part; /* stands for FILE.part if a stream was cut */
 	uint64_t latest;                      /* the latest time so far */
 
@@ -130,6 +131,10 @@ MUST_CHECK struct error *perf_take_record(struct perf *perf, struct record *reco
 /* Tells of damage that may have cost trace or sideband. */
 MUST_CHECK struct error *perf_damage(struct perf *perf, const struct input_file *file,
 				     uint64_t offset, const char *what);
+
+/* The same, for what is missing because the file ends there. */
+MUST_CHECK struct error *perf_cut(struct perf *perf, const struct input_file *file, uint64_t offset,
+				  const char *what);
 
 /* Turns an ERROR_DAMAGED into a note, so that reading goes on. Passes other errors, and NULL. */
 MUST_CHECK struct error *perf_tolerate(struct perf *perf, struct error *error);

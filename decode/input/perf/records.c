@@ -22,6 +22,15 @@ struct error *perf_damage(struct perf *perf, const struct input_file *file, uint
 			 what);
 }
 
+struct error *perf_cut(struct perf *perf, const struct input_file *file, uint64_t offset,
+		       const char *what)
+{
+	TRY(perf_damage(perf, file, offset, what));
+	if (perf->is_unfinished)
+		array_last(&perf->recording->losses)->cause = LOSS_UNFINISHED;
+	return NULL;
+}
+
 struct error *perf_tolerate(struct perf *perf, struct error *error)
 {
 	if (!error || error->kind != ERROR_DAMAGED)

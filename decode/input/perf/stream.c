@@ -282,7 +282,10 @@ static struct error *pass_damage(struct perf *perf, struct stream *stream,
 			 format_size(next - start).text);
 	}
 	stream->offset = next;
-	return expected ? NULL : perf_damage(perf, stream->file, start, what);
+	if (expected)
+		return NULL;
+	return (next >= stream->file->size ? perf_cut : perf_damage)(perf, stream->file, start,
+								     what);
 }
 
 static void stream_free(struct stream *stream)
