@@ -21,6 +21,7 @@
 #define MOST_WINDOWS_TRIED 256 /* at the ends of a burst's range */
 #define MISFITS_IGNORED 20     /* one constraint in this many may be false */
 #define SETTLED_SHARE 0.01     /* of the period */
+#define SNUG_SHARE 0.75        /* of the slowest period that is possible */
 #define SHORTEST_PERIOD 0.2    /* 5 GHz */
 #define LONGEST_PERIOD 100000  /* 10 kHz */
 #define MOST_HALVINGS 5
@@ -112,7 +113,7 @@ static size_t list_bounds(const struct solver *solver, const struct polygon *pol
  */
 static double choose_period(struct interval periods, double hint)
 {
-	if (interval_holds(periods, hint))
+	if (interval_holds(periods, hint) && hint >= SNUG_SHARE * periods.end)
 		return hint;
 	for (size_t i = 0; i < COUNT_OF(usual_rates); i++)
 		if (interval_holds(periods, usual_period(i)))
@@ -296,8 +297,12 @@ static struct error *improve_by_match(const struct solver *solver, struct soluti
 
 		TRY(poll_offsets(problem->constraints, problem->count, &spanned, line.period,
 				 &poll));
-		if (poll.weight > -INFINITY)
-			match.fit.error = fmax(match.fit.error, furthest(poll.rivals, line.offset));
+		if (poll.weight > -INFINITY &&
+		    furthest(poll.rivals, line.offset) > match.fit.error) {
+			match.fit.error = furthest(poll.rivals, line.offset);
+			/* It may then match at other rates too. */
+			match.fit.rate_error = judge(solver, line, &solution->possible).rate_error;
+		}
 		if (match.weight > solution->weight || match.fit.error < solution->fit.error)
 			*solution = match;
 		return NULL;
