@@ -28,7 +28,7 @@
 	"on this kernel only the device tree's arm,buffer-size changes it, as cstrace's overlay jetson-tx2-l4t-etr-16m.dtso does for a TX2"
 #define ADVICE_REAL_TIME "run as root, or raise ulimit -r"
 #define ADVICE_PTRACE                                                                              \
-	"--filter for code that is yet to be loaded needs ptrace, as does " FLAG_PAUSE             \
+	"--jit and a --filter for code that is yet to be loaded need ptrace, as does " FLAG_PAUSE  \
 	" without real-time priority; leave the debugger, or run as root"
 #define ADVICE_NO_STACK_COPY "--stack-copy 0 does without them"
 #define ADVICE_SYMFS "decode with --symfs"
@@ -81,7 +81,8 @@
 #define ADVICE_TRY_IMAGE "try: pass --image FILE[@ADDRESS]"
 #define ADVICE_COPY_OF_VDSO "the kernel provides it; pass a copy with --image FILE@ADDRESS"
 #define ADVICE_ADD_DUMP "add it to the snapshot, or pass --image FILE@ADDRESS"
-#define ADVICE_DUMP_MEMORY "dump that memory, and pass --image FILE@ADDRESS"
+#define ADVICE_JIT "record with --jit"
+#define ADVICE_MORE_CODE "raise --embed-limit"
 #define ADVICE_ONE_FILE "for one file, pass --image %s"
 #define ADVICE_FILE_IS_CODE "name the recording, and pass this file with --image"
 #define ADVICE_NOT_DEBUG_FILE "give the program itself; a separate debug file is found by --symfs"

@@ -78,6 +78,14 @@ enum trailer_tag {
 	 * trailer_signal_flags. A stack copy with the same time and thread was made for it.
 	 */
 	TRAILER_SIGNAL = 25,
+	/*
+	 * u64 time, u32 pid, u32 trailer_jit_flags, u64 address, u64 size, the code that the
+	 * process has there from then on. With a size of 0, none of its copies holds any longer.
+	 */
+	TRAILER_JIT_CODE = 28,
+	/* u64 time (0 if unknown), u32 pid, u32 0, u64 address, u64 size, string: names such code
+	 */
+	TRAILER_JIT_NAME = 29,
 };
 
 /* The keys of facts that are there only if true. A reader's advice goes by them. */
@@ -96,6 +104,12 @@ enum trailer_target_flags {
 
 enum trailer_signal_flags {
 	TRAILER_SIGNAL_HAS_HANDLER = 1 << 0,
+};
+
+enum trailer_jit_flags {
+	TRAILER_JIT_FUNCTION = 1 << 0, /* the program flushed just this range */
+	TRAILER_JIT_PATCH =
+		1 << 1, /* a few words of an earlier copy with this range have changed */
 };
 
 enum trailer_loss_cause {

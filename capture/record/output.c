@@ -44,6 +44,7 @@ static struct error *take_record(void *taker, const struct record *record)
 	struct trace_loss overlap;
 
 	TRY(needed_files_see(&recorder->needed, record));
+	TRY(jit_see(recorder->jit, record));
 
 	bool of_target = is_of_target(recorder, record);
 

@@ -94,13 +94,15 @@ static struct error *take_target(struct recorder *recorder)
 	const struct record_settings *settings = &recorder->settings;
 	struct tracer *tracer = &recorder->tracer;
 
-	tracer->follows = settings->trace.pauses || !filters_all_placed(&recorder->session.filters);
+	tracer->follows = settings->trace.pauses || settings->jit ||
+			  !filters_all_placed(&recorder->session.filters);
 	if (!settings->command)
 		return NULL;
 
 	struct launch_setup setup = {
 		settings->command, settings->trace.pinned ? &recorder->session.plan.traced : NULL,
-		&recorder->signals.original_mask, !filters_all_placed(&recorder->session.filters)
+		&recorder->signals.original_mask,
+		settings->jit || !filters_all_placed(&recorder->session.filters)
 	};
 
 	TRY(launch_start(&setup, tracer, &recorder->launch));
@@ -140,6 +142,16 @@ static struct error *hold_for_filters(struct recorder *recorder)
 	return tracer_pause(tracer);
 }
 
+static struct error *watch_for_new_code(struct recorder *recorder)
+{
+	const struct jit_setup setup = { &recorder->tracer, writer_spool(recorder->writer),
+					 recorder->settings.embed_limit, &recorder->warnings };
+
+	if (recorder->settings.pid)
+		TRY(tracer_seize_family(&recorder->tracer, recorder->target));
+	return jit_open(&setup, &recorder->jit);
+}
+
 struct error *recorder_start(struct recorder *recorder)
 {
 	TRY(signals_take(&recorder->signals));
@@ -159,6 +171,8 @@ struct error *recorder_start(struct recorder *recorder)
 		TRY(explain_ptrace(pauses_open(recorder), recorder));
 	TRY(snapshot_guard(&recorder->snapshot));
 	TRY(explain_ptrace(hold_for_filters(recorder), recorder));
+	if (recorder->settings.jit)
+		TRY(explain_ptrace(watch_for_new_code(recorder), recorder));
 	TRY(session_read_sideband(&recorder->session));
 	TRY(needed_files_add_running(&recorder->needed));
 	recorder->windows.sampling = recorder->settings.sampling;
@@ -173,7 +187,7 @@ struct error *recorder_run(struct recorder *recorder)
 	recorder->released = true;
 	if (recorder->launch.pid)
 		TRY(launch_release(&recorder->launch));
-	if (recorder->pauses_by_ptrace || tracer->stops_at_syscalls)
+	if (keeps_tracer(recorder))
 		tracer_resume(tracer);
 	else
 		TRY(tracer_release(tracer));
@@ -225,6 +239,7 @@ struct error *recorder_finish(struct recorder *recorder, char **summary)
 {
 	struct error *error = take_the_rest(recorder);
 
+	error = error_first(error, jit_end(recorder->jit));
 	if (recorder->launch.pid && !recorder->released)
 		launch_abort(&recorder->launch, &recorder->tracer);
 	error = error_first(error, tracer_release(&recorder->tracer));
@@ -287,6 +302,7 @@ void recorder_free(struct recorder *recorder)
 {
 	if (!recorder)
 		return;
+	jit_close(recorder->jit);
 	writer_free(recorder->writer);
 	kernel_code_free(&recorder->kernel);
 	needed_files_free(&recorder->needed);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/code/kernel.h"
+#include "capture/jit/jit.h"
 #include "capture/record/breach.h"
 #include "capture/record/needed_files.h"
 #include "capture/record/snapshot.h"
@@ -24,6 +25,7 @@ struct record_settings {
 	uint64_t duration;          /* or 0 */
 	uint64_t embed_limit;
 	struct sampling sampling;
+	bool jit;                  /* generated code is stored too */
 	bool ignores_handled;      /* a snapshot goes on past a signal that has a handler */
 	char *const *command_line; /* for the file's header */
 };
@@ -50,6 +52,7 @@ struct recorder {
 	struct capture_output file; /* the queue's input */
 	struct kernel_code kernel;
 	struct needed_files needed;
+	struct jit *jit; /* or NULL */
 	struct tally tally;
 	struct capture_output store; /* leads to `file`; or for a snapshot, its backlog */
 	struct snapshot snapshot;
@@ -62,6 +65,12 @@ struct recorder {
 	bool blames_machine; /* a step failed for the hardware or the kernel, not for a file or the
 				command */
 };
+
+/* Whether the target stays under ptrace while it runs. */
+static inline bool keeps_tracer(const struct recorder *recorder)
+{
+	return recorder->pauses_by_ptrace || recorder->tracer.stops_at_syscalls || recorder->jit;
+}
 
 /* Makes the file, and tells it of the machine and of the processes that exist. */
 MUST_CHECK struct error *output_open(struct recorder *recorder);

@@ -51,7 +51,7 @@ static struct error *follow_filters(struct recorder *recorder)
 	if (!tracer->stops_at_syscalls || !filters_all_placed(&recorder->session.filters))
 		return NULL;
 	tracer->stops_at_syscalls = false;
-	return recorder->pauses_by_ptrace ? NULL : tracer_release(tracer);
+	return keeps_tracer(recorder) ? NULL : tracer_release(tracer);
 }
 
 static struct error *drain_if_full(struct recorder *recorder)

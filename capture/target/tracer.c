@@ -84,11 +84,11 @@ static int event_message(int tid)
 static struct error *note_stop(struct tracer *tracer, int tid, int status)
 {
 	uint64_t state = THREAD_STOPPED;
-	int signal = WSTOPSIG(status), other;
+	int signal = WSTOPSIG(status), pending = 0, other;
 
 	switch (STOP_EVENT(status)) {
 	case 0:
-		state |= signal == SYSCALL_STOP ? 0 : signal;
+		pending = signal == SYSCALL_STOP ? 0 : signal;
 		break;
 	case PTRACE_EVENT_STOP:
 		state |= signal == SIGTRAP ? 0 : THREAD_JOB_STOPPED;
@@ -103,11 +103,17 @@ static struct error *note_stop(struct tracer *tracer, int tid, int status)
 		TRY_ALLOC(!other || map_add(&tracer->threads, other));
 	}
 
+	struct error *error =
+		tracer->watcher.context
+			? tracer->watcher.stopped(tracer->watcher.context, tid,
+						  STOP_EVENT(status) == PTRACE_EVENT_EXEC, &pending)
+			: NULL;
 	struct map_entry *thread = map_add(&tracer->threads, tid);
 
-	TRY_ALLOC(thread);
-	thread->value = state;
-	return NULL;
+	if (!thread)
+		return error_first(error, error_no_memory());
+	thread->value = state | pending;
+	return error;
 }
 
 struct error *tracer_collect(struct tracer *tracer, bool wait)
@@ -130,6 +136,8 @@ struct error *tracer_collect(struct tracer *tracer, bool wait)
 			tracer->child_ended = true;
 			tracer->child_status = status;
 		}
+		if (tracer->watcher.context)
+			TRY(tracer->watcher.ended(tracer->watcher.context, tid));
 	}
 }
 

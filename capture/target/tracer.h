@@ -7,9 +7,17 @@
 #include "common/error.h"
 #include "common/map.h"
 
+/* Is told of each thread as it stops, and may take its signal away; and of each that ends. */
+struct tracer_watcher {
+	struct error *(*stopped)(void *context, int tid, bool is_exec, int *signal);
+	struct error *(*ended)(void *context, int tid);
+	void *context; /* NULL if there is no watcher */
+};
+
 /* A zeroed one has no thread. */
 struct tracer {
 	struct map threads;
+	struct tracer_watcher watcher;
 	bool follows;           /* new threads and children are taken on */
 	bool stops_at_syscalls; /* so that nothing runs between a new mapping and our seeing it */
 	bool releasing;

@@ -16,7 +16,7 @@ struct options {
 	const char *output, *config, *ssh;
 	bool sudo, for_host;
 	int pid;
-	bool per_thread, no_pin, ignore_handled;
+	bool per_thread, no_pin, ignore_handled, jit;
 	struct sampling sampling;
 	uint64_t duration;
 	struct string_list filters;
@@ -45,6 +45,13 @@ static const struct option_spec target_options[] = {
 	  "let the sink wrap, and keep only the last moments before the exit or crash", NULL },
 	{ "ignore-handled", 0, OPTION_FLAG, FIELD(ignore_handled), NULL,
 	  "with --snapshot, go on past a fault that the program handles, as Java's do", NULL },
+	{ 0 },
+};
+
+static const struct option_spec code_options[] = {
+	{ "jit", 0, OPTION_FLAG, FIELD(jit), NULL,
+	  "also store the code that the program generates while it runs, up to --embed-limit",
+	  NULL },
 	{ 0 },
 };
 
@@ -101,8 +108,9 @@ static struct error *check_options(const struct options *options, bool has_comma
 	if (!has_target && !names_cpus(options))
 		return error_hint(error_usage("say what to trace: -- COMMAND, --pid, --cpus or -a"),
 				  "try: cstrace record -- ls");
-	if (!has_target && options->per_thread)
-		return error_usage("--per-thread needs a program: add -- COMMAND or --pid");
+	if (!has_target && (options->per_thread || options->jit))
+		return error_usage("%s needs a program: add -- COMMAND or --pid",
+				   options->jit ? "--jit" : "--per-thread");
 	if (options->ssh && (!*options->ssh || *options->ssh == '-'))
 		return error_usage(
 			"--ssh needs [USER@]HOST, not '%s'; ssh's options go in ~/.ssh/config",
@@ -128,6 +136,7 @@ static struct record_settings settings_of(const struct options *options, char **
 		.duration = options->duration,
 		.embed_limit = options->trace.embed_limit,
 		.sampling = options->sampling,
+		.jit = options->jit,
 		.ignores_handled = options->ignore_handled,
 	};
 
@@ -314,6 +323,7 @@ static const struct command command = {
 		(const struct option_group[]){ { "What to trace", cpu_options, FIELD(trace) },
 					       { NULL, target_options, 0 },
 					       { "What to record", content_options, FIELD(trace) },
+					       { NULL, code_options, 0 },
 					       { "Hardware", hardware_options, FIELD(trace) },
 					       { "Files", file_options, 0 },
 					       { "From the host", ssh_options, 0 },

@@ -87,6 +87,7 @@ struct error *catalog_image(struct catalog *catalog, const struct image_key *key
 			.name = key->name,
 			.build_id = key->build_id,
 			.is_kernel = key->origin == ORIGIN_KERNEL || key->origin == ORIGIN_MODULE,
+			.is_generated = key->origin == ORIGIN_GENERATED,
 			.state = IMAGE_MISSING,
 		};
 		TRY_ALLOC(array_push(&catalog->images, &image->image));
@@ -199,6 +200,7 @@ void catalog_free(struct catalog *catalog)
 {
 	array_for_each (image, &catalog->images) {
 		notes_free(&image_entry(*image)->notes);
+		array_free(&image_entry(*image)->copies);
 		free(*image);
 	}
 	array_for_each (region, &catalog->regions)

@@ -14,6 +14,7 @@ enum origin {
 	ORIGIN_GIVEN,     /* placed by --image; file offsets */
 	ORIGIN_DUMP,      /* a snapshot's dump; file offsets */
 	ORIGIN_ANONYMOUS, /* nowhere; addresses */
+	ORIGIN_GENERATED, /* copies of such memory; addresses */
 	ORIGIN_KERNEL,    /* live text or vmlinux; addresses */
 	ORIGIN_MODULE,    /* live text or a .ko file; addresses */
 };
@@ -24,7 +25,7 @@ struct image_key {
 	const char *name;
 	struct build_id build_id;
 	uint32_t major, minor;
-	uint64_t inode;
+	uint64_t inode; /* ORIGIN_GENERATED: its layer, and before it the process and its execs */
 	uint64_t base;  /* where offset 0 of a dump, a given file or a module lies */
 	bool is_compat; /* the vDSO of a 32-bit process */
 };
@@ -34,6 +35,8 @@ struct image_entry {
 	struct image_key key;
 	const struct stored_code *stored; /* a dump, or the first of its live texts */
 	const struct binary *given;       /* by --image or --vmlinux, and not checked yet */
+
+	ARRAY(const struct generated_copy *) copies; /* but for the patches */
 
 	bool replaces_code; /* somewhere, with no exec between */
 

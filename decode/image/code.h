@@ -25,6 +25,7 @@ struct image {
 	const char *name;         /* as recorded: "/usr/lib/libc.so.6", "[vdso]", "[kernel]" */
 	struct build_id build_id; /* as recorded */
 	bool is_kernel;           /* or a module */
+	bool is_generated;        /* by a JIT compiler; a process may have many, of one name */
 	/* The rest is valid after image_load() or mapping_load(). */
 	enum image_state state;
 	const char *found_at; /* a path, or "the recording"; for IMAGE_WRONG, the refused file */

@@ -12,6 +12,7 @@
 struct process {
 	ARRAY(struct space) spaces; /* by time; none if nothing is known of its code */
 	bool has_threads;
+	bool has_copies; /* of generated code, and they have not ended */
 };
 
 struct spaces {
@@ -59,6 +60,7 @@ struct code {
 	struct search search;
 	struct kernel kernel;
 	struct notes notes;
+	const struct binary *generated; /* all of the file that has the copies; or NULL */
 	ARRAY(struct binary *) binaries;
 	ARRAY(char *) texts;
 };

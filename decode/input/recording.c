@@ -66,6 +66,8 @@ void recording_close(struct recording *recording)
 	array_free(&recording->clock_samples);
 	stack_copies_free(&recording->stacks);
 	array_free(&recording->code);
+	array_free(&recording->generated.copies);
+	array_free(&recording->generated.names);
 	array_free(&recording->module_texts);
 	array_free(&recording->cpus);
 	array_free(&recording->facts);

@@ -5,6 +5,7 @@
 #include "common/cpu_list.h"
 #include "common/notes.h"
 #include "common/trailer.h"
+#include "decode/input/generated.h"
 #include "decode/input/stack_copies.h"
 #include "decode/input/storage.h"
 #include "decode/sideband/sideband.h"
@@ -103,26 +104,6 @@ struct loss {
 	uint64_t offset; /* LOSS_DAMAGED_FILE: where */
 };
 
-enum code_kind {
-	CODE_FILE,        /* a whole ELF file from the trailer, for the mappings that it matches */
-	CODE_KERNEL_TEXT, /* live text at `address` */
-	CODE_DUMP,        /* a snapshot's memory dump at `address` */
-};
-
-/* Code that the input carries. */
-struct stored_code {
-	enum code_kind kind;
-	const char *name; /* the mapped path, "[kernel]", "[MODULE]", or the dump's file name */
-	int fd;           /* -1 if it is only named, missing or empty */
-	uint64_t offset, size;
-	uint64_t address;
-	struct build_id build_id;
-	uint32_t major, minor;
-	uint64_t inode;
-	int source;        /* CODE_DUMP: the source whose core sees it */
-	const char *space; /* CODE_DUMP: its `space=` value, or NULL */
-};
-
 /* Where the recorder saw a module's .text, from the module's start. */
 struct module_text {
 	const char *path;
@@ -181,6 +162,7 @@ struct recording {
 
 	struct stack_copies stacks;
 	ARRAY(struct stored_code) code;
+	struct generated generated;
 	ARRAY(struct module_text) module_texts;
 	const char *kernel_symbols; /* kallsyms text, or NULL */
 	const uint8_t *tracing_data;

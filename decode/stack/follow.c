@@ -187,6 +187,11 @@ static bool caller_is_unknown(const struct stack *stack, size_t frame)
 	       frame_function(stack, frame - 1)->kind == FUNCTION_UNKNOWN;
 }
 
+static bool is_generated(const struct function *function)
+{
+	return function->image && function->image->is_generated;
+}
+
 static struct error *follow_return(struct stack *stack, const struct spot *spot)
 {
 	size_t top = stack_host_top(stack), frame;
@@ -202,7 +207,7 @@ static struct error *follow_return(struct stack *stack, const struct spot *spot)
 		return return_to_unknown_caller(stack, spot);
 	frame = frame_holding(stack, spot);
 	TRY(find_catcher(stack, spot, &frame));
-	if (!frame && spot->starts_function &&
+	if (!frame && (spot->starts_function || is_generated(spot->function)) &&
 	    function_host(spot->function)->role != ROLE_OUTERMOST)
 		return replace_top(stack, spot);
 	return frame ? unwind_to(stack, frame) : start_over(stack, spot);
@@ -226,6 +231,9 @@ static struct error *follow_indirect_jump(struct stack *stack, const struct spot
 
 static struct error *follow_call(struct stack *stack, const struct spot *spot)
 {
+	/* Generated code leaves for its stubs and its interpreter so, and often does not return. */
+	if (is_generated(stack_function(stack)) && !may_start_function(spot))
+		return frame_holds(stack, stack_top(stack), spot) ? NULL : replace_top(stack, spot);
 	if (function_host(spot->function)->role == ROLE_SETJMP)
 		TRY(note_jump_target(stack));
 	return enter(stack, spot, stack->next_place, PASSAGE_CALL);
@@ -245,6 +253,9 @@ static struct error *enter_unseen_code(struct stack *stack)
 			return stack_pop_to(stack, top, PASSAGE_CALL);
 		return replace_top(stack, &nowhere);
 	default:
+		/* An interpreter and the code that it generated may jump to each other for ever. */
+		if (caller_is_unknown(stack, top) && top > OUTERMOST_FRAME + 1)
+			return stack_pop_to(stack, top, PASSAGE_JUMP);
 		return frame_function(stack, top)->kind == FUNCTION_UNKNOWN
 			       ? NULL
 			       : replace_top(stack, &nowhere);

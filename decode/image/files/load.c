@@ -86,6 +86,9 @@ static struct error *load_by_origin(struct code *code, struct image_entry *image
 		return kernel_load(code, image);
 	case ORIGIN_MODULE:
 		return load_module(code, image);
+	case ORIGIN_GENERATED:
+		image_is_live(image);
+		return NULL;
 	case ORIGIN_ANONYMOUS:
 		break;
 	}
@@ -94,7 +97,7 @@ static struct error *load_by_origin(struct code *code, struct image_entry *image
 		code_text(code,
 			  "code in anonymous memory (%s), as a JIT compiler makes, is not recorded",
 			  image->key.name),
-		ADVICE_DUMP_MEMORY);
+		code->recording->generated.copies.count ? ADVICE_MORE_CODE : ADVICE_JIT);
 }
 
 struct error *image_load_locked(struct code *code, struct image_entry *image)
@@ -144,6 +147,22 @@ static struct error *load_live_text(struct code *code, struct region_entry *regi
 	return NULL;
 }
 
+/* There may be more copies than a process can have mappings, so they share one. */
+static struct error *load_generated(struct code *code, struct region_entry *region)
+{
+	const struct stored_code *copy = region->live_text;
+
+	if (!code->generated) {
+		AUTO_BINARY struct binary *binary = NULL;
+
+		TRY(binary_open_part(copy->fd, THE_RECORDING, 0, UINT64_MAX, &binary));
+		TRY_ALLOC(code->generated = code_keep_binary(code, &binary));
+	}
+	take_bytes(region, code->generated, copy->offset + (region->offset - copy->address),
+		   UINT64_MAX);
+	return NULL;
+}
+
 /* The kernel is one mapping, which goes on for as long as its segments keep their distance. */
 static void load_from_vmlinux(struct region_entry *region, const struct binary *vmlinux)
 {
@@ -167,6 +186,8 @@ static struct error *load_region(struct code *code, struct region_entry *region)
 					  : region->offset + image->key.base;
 	if (image->image.state != IMAGE_FOUND)
 		return NULL;
+	if (image->image.is_generated)
+		return load_generated(code, region);
 	if (region->live_text)
 		return load_live_text(code, region);
 	if (image->key.origin == ORIGIN_KERNEL) {

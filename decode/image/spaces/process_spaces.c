@@ -1,5 +1,6 @@
 /* Gives each process its spaces, from the sideband's changes to its memory. */
 #include "decode/image/files/paths.h"
+#include "decode/image/spaces/generated.h"
 #include "decode/image/spaces/spaces.h"
 
 /* A mapping over more than this many others counts as new code without a look at them all. */
@@ -124,19 +125,23 @@ static void keep_identity(const struct code *code, range_tree tree,
 		placement->image = image;
 }
 
-static struct error *add_mapping(struct code *code, const struct memory_change *change)
+/* What the process has so far. */
+static struct error *tree_of(struct code *code, const struct memory_change *change,
+			     range_tree *tree)
 {
 	struct process *process = process_of(code, change->thread);
-	struct placement placement;
 
-	TRY(placement_of_record(code, change->mapping, &placement));
 	if (!process->spaces.count)
 		TRY(begin_space(code, change, code->spaces.common));
+	*tree = array_last(&process->spaces)->tree;
+	return NULL;
+}
 
+static struct error *place(struct code *code, const struct memory_change *change,
+			   struct placement placement)
+{
+	struct process *process = process_of(code, change->thread);
 	range_tree tree = array_last(&process->spaces)->tree;
-
-	if (change->mapping->synthesised)
-		keep_identity(code, tree, change->mapping, &placement);
 	enum effect effect = effect_of(code, tree, &placement);
 
 	if (effect == EFFECT_NONE)
@@ -148,6 +153,74 @@ static struct error *add_mapping(struct code *code, const struct memory_change *
 	}
 	return spaces_place(code, &array_last(&process->spaces)->tree, placement,
 			    (struct holders){ .first = thread_process(change->thread) });
+}
+
+static struct error *add_mapping(struct code *code, const struct memory_change *change)
+{
+	struct placement placement;
+	range_tree tree;
+
+	/* Its copies say what is there, and outlive each mprotect. */
+	if (process_of(code, change->thread)->has_copies &&
+	    path_is_anonymous(change->mapping->path))
+		return NULL;
+	TRY(placement_of_record(code, change->mapping, &placement));
+	TRY(tree_of(code, change, &tree));
+	if (change->mapping->synthesised)
+		keep_identity(code, tree, change->mapping, &placement);
+	return place(code, change, placement);
+}
+
+/* The recorder could store no more, so the copies may be out of date from here on. */
+static struct error *end_copies(struct code *code, const struct memory_change *change,
+				range_tree tree)
+{
+	const struct forest *forest = &code->catalog.forest;
+	struct placement placement;
+
+	process_of(code, change->thread)->has_copies = false;
+	forest_freeze(&code->catalog.forest);
+	for (const struct mapping *old = tree_first_from(forest, tree, 0); old;
+	     old = tree_first_from(forest, tree, old->end)) {
+		if (!old->region->image->is_generated)
+			continue;
+		TRY(placement_of_record(code,
+					&(struct mapping_record){ .start = old->start,
+								  .size = old->end - old->start,
+								  .path = "//anon" },
+					&placement));
+		TRY(place(code, change, placement));
+	}
+	return NULL;
+}
+
+static struct error *add_copy(struct code *code, const struct generated_copy *copy)
+{
+	const struct memory_change change = {
+		copy->time, MEMORY_MAPPING,
+		sideband_thread(code->recording->sideband, copy->pid, copy->time), NULL
+	};
+	struct placement placement;
+	range_tree tree;
+
+	if (!change.thread)
+		return NULL;
+	TRY(tree_of(code, &change, &tree));
+	if (!copy->code.size)
+		return end_copies(code, &change, tree);
+	TRY(generated_placement(code, copy, thread_process(change.thread), tree, &placement));
+	return place(code, &change, placement);
+}
+
+/* Adds those that were made before `time`. */
+static struct error *add_copies(struct code *code, size_t *next, uint64_t time)
+{
+	const struct generated *generated = &code->recording->generated;
+
+	for (; *next < generated->copies.count && generated->copies.items[*next].time < time;
+	     ++*next)
+		TRY(add_copy(code, &generated->copies.items[*next]));
+	return NULL;
 }
 
 static void finish_spaces(struct code *code)
@@ -168,9 +241,17 @@ static void finish_spaces(struct code *code)
 struct error *build_process_spaces(struct code *code)
 {
 	const struct sideband *sideband = code->recording->sideband;
+	size_t next_copy = 0;
 
 	TRY_ALLOC(array_extend(&code->spaces.processes, sideband_counts(sideband).threads));
+	array_for_each (copy, &code->recording->generated.copies) {
+		const struct thread *thread = sideband_thread(sideband, copy->pid, copy->time);
+
+		if (thread)
+			process_of(code, thread)->has_copies = true;
+	}
 	for_each_nth (change, sideband_nth_change, sideband) {
+		TRY(add_copies(code, &next_copy, change->time));
 		if (change->kind == MEMORY_FORK)
 			TRY(inherit(code, change));
 		else if (change->kind == MEMORY_EXEC)
@@ -178,6 +259,7 @@ struct error *build_process_spaces(struct code *code)
 		else if (change->mapping->executable)
 			TRY(add_mapping(code, change));
 	}
+	TRY(add_copies(code, &next_copy, UNKNOWN_TIME));
 	finish_spaces(code);
 	return NULL;
 }

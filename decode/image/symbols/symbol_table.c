@@ -5,6 +5,7 @@
 #include "decode/image/files/load.h"
 #include "decode/image/symbols.h"
 #include "decode/image/symbols/demangle.h"
+#include "decode/image/symbols/generated.h"
 #include "decode/image/symbols/go_table.h"
 #include "decode/isa/ifunc.h"
 #include "decode/isa/plt.h"
@@ -139,6 +140,7 @@ static struct error *fill_table(struct code *code, struct image_entry *image,
 	}
 	if (image->image.is_kernel)
 		TRY(kallsyms_functions(code, image, &functions));
+	TRY(generated_functions(code, image, &functions));
 	TRY(elf_functions_settle(&functions));
 	TRY(merge(table, &functions, &stubs));
 	return name_ifunc_targets(table, &targets);

@@ -121,6 +121,41 @@ static struct error *take_code(struct perf *perf, struct entry *entry)
 	return add_code(perf, entry, code);
 }
 
+static struct error *take_generated_code(struct perf *perf, struct entry *entry)
+{
+	struct reader *fields = &entry->fields;
+	struct generated_copy copy = { { CODE_GENERATED, GENERATED_NAME, entry->file->fd,
+					 .source = UNKNOWN_ID },
+				       .time = read_u64(fields) };
+
+	copy.pid = (int)read_u32(fields);
+	uint32_t flags = read_u32(fields);
+
+	copy.is_function = flags & TRAILER_JIT_FUNCTION;
+	copy.is_patch = flags & TRAILER_JIT_PATCH;
+	copy.code.address = read_u64(fields);
+	copy.code.size = read_u64(fields);
+	copy.code.offset = fields->offset;
+	fields->overrun |= copy.code.size > entry->offset + entry->size - copy.code.offset ||
+			   copy.code.size > UINT64_MAX - copy.code.address ||
+			   copy.time > LATEST_TIME;
+	TRY_ALLOC(fields->overrun || array_push(&perf->recording->generated.copies, copy));
+	return NULL;
+}
+
+static struct error *take_generated_name(struct perf *perf, struct reader *fields)
+{
+	struct generated_name name = { .time = read_u64(fields) };
+
+	name.pid = (int)read_u32(fields);
+	read_u32(fields);
+	name.address = read_u64(fields);
+	name.size = read_u64(fields);
+	TRY_ALLOC(name.text = keep_string(perf, fields));
+	TRY_ALLOC(fields->overrun || array_push(&perf->recording->generated.names, name));
+	return NULL;
+}
+
 static struct time_span read_span(struct perf *perf, struct reader *fields)
 {
 	uint64_t start = read_u64(fields), end = read_u64(fields);
@@ -220,6 +255,10 @@ static struct error *take_entry(struct perf *perf, struct entry *entry)
 		return take_window(perf, fields);
 	case TRAILER_STACK_COPY:
 		return stack_copies_add(&recording->stacks, entry->file->fd, fields);
+	case TRAILER_JIT_CODE:
+		return take_generated_code(perf, entry);
+	case TRAILER_JIT_NAME:
+		return take_generated_name(perf, fields);
 	case TRAILER_SIGNAL:
 		return stack_copies_add_signal(&recording->stacks, fields);
 	case TRAILER_LOSS:
@@ -303,6 +342,7 @@ struct error *perf_read_trailer(struct perf *perf, const struct input_file *file
 	TRY(check_version(file, start));
 	perf->has_trailer = true;
 	TRY(read_entries(perf, file, start + TRAILER_HEADER_SIZE, end));
+	generated_sort(&perf->recording->generated);
 	stack_copies_sort(&perf->recording->stacks);
 	return NULL;
 }
