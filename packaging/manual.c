@@ -43,7 +43,11 @@ static void put_options(const struct option_group *group)
 		fputs("\\-\\-", stdout);
 		put_text(spec->name);
 		fputs("\\fR \\fI", stdout);
-		put_text(spec->value ?: "");
+		/* A long list of choices may be broken after each. */
+		for (const char *letter = spec->value ?: ""; *letter; letter++) {
+			put_roff(letter, 1);
+			fputs(*letter == '|' ? "\\:" : "", stdout);
+		}
 		puts("\\fR");
 		put_prose(spec->help);
 	}

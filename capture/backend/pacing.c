@@ -14,7 +14,7 @@
 
 static struct error *set_strobing(const char *folder, unsigned window)
 {
-	TRY(sysfs_write(folder, "period/value", "0\n"));
+	TRY(sysfs_write_when_free(folder, "period/value", "0"));
 	return sysfs_write(folder, "window/value", "%u\n", window);
 }
 
@@ -26,7 +26,7 @@ static struct error *borrow_strobing(const struct plan *plan, struct claim *clai
 	uint64_t config2 = (uint64_t)plan->topology->pmu.strobing_id << CONFIG_ID_SHIFT;
 
 	/* This is refused while another recorder uses the configuration. */
-	TRY(sysfs_write(folder.text, "window/value", "%s\n", window.text));
+	TRY(sysfs_write_when_free(folder.text, "window/value", window.text));
 	TRY(claim_keep_value(claim, folder.text, "window/value"));
 	TRY(claim_keep_value(claim, folder.text, "period/value"));
 	array_for_each (planned, &plan->cpus)

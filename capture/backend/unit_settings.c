@@ -167,6 +167,8 @@ struct error *unit_keep_strobing(struct claim *claim, const struct trace_unit *u
 {
 	static const char *const sequencer[] = { "seq_event", NULL };
 
+	TRY(claim_keep_value(claim, unit->path, "cntr_idx"));
+	TRY(claim_keep_value(claim, unit->path, "res_idx"));
 	TRY(keep_indexed(claim, unit, "cntr_idx", STROBING_COUNTER, counter_settings));
 	TRY(keep_indexed(claim, unit, "res_idx", STROBING_RESOURCE, resource_settings));
 	if (sysfs_number_or(unit->path, "nrseqstate", 0) < 2)

@@ -82,7 +82,7 @@ static struct error *undo_line(const struct journal_line *line)
 		return NULL;
 
 	struct error *error =
-		sysfs_write("", line->subject + (*line->subject == '/'), "%s\n", line->value);
+		sysfs_write_when_free("", line->subject + (*line->subject == '/'), line->value);
 
 	/*
 	 * Drivers start with values that they refuse to be given, modules can be unloaded, and the

@@ -13,6 +13,16 @@ static bool is_of_target(const struct recorder *recorder, const struct record *r
 	return processes_is_target(&recorder->session.processes, record->pid);
 }
 
+/* A kernel thread has no program, and no user code to lose. */
+static bool gives_trace(const struct recorder *recorder, int pid)
+{
+	const struct session *session = &recorder->session;
+
+	return pid > 0 && pid != recorder->own_pid &&
+	       (session->plan.request.features.kernel ||
+		*process_program(map_pointer(&session->processes.by_pid, pid)));
+}
+
 static struct error *write_record(void *taker, const struct record *record)
 {
 	struct recorder *recorder = taker;
@@ -56,7 +66,7 @@ static struct error *take_record(void *taker, const struct record *record)
 	if (recorder->session.gates && recorder->settings.trace.pauses)
 		TRY(breach_see(&recorder->breach, &recorder->session.plan, record,
 			       recorder->session.plan.request.scope == SCOPE_CPUS
-				       ? record->pid > 0 && record->pid != recorder->own_pid
+				       ? gives_trace(recorder, record->pid)
 				       : of_target));
 	return recorder->store.record(recorder->store.taker, record);
 }

@@ -50,15 +50,35 @@ static struct error *open_sideband(struct session *session)
 	return feed_open(&feed, &session->feed);
 }
 
+static struct error *open_stack_copies(struct session *session)
+{
+	struct stack_copies_setup setup = {
+		.plan = &session->plan,
+		.processes = &session->processes,
+		.threads = &session->threads,
+		.output = &session->output,
+		.notes = session->setup.notes,
+		.target_is_new = session->setup.target_is_new,
+		.capacity = UINT64_MAX,
+		.window = session->setup.window,
+		.room = session->setup.copy_room,
+	};
+
+	array_for_each (gauge, &session->backend->gauges)
+		setup.capacity = MIN(setup.capacity, gauge->capacity);
+	return stack_copies_open(&setup, &session->copies);
+}
+
 struct error *session_open(struct session *session, const struct session_setup *setup)
 {
 	session->setup = *setup;
 	TRY(list_threads(session));
 	if (session->events.count)
 		TRY(open_sideband(session));
-	return backend_open(&(struct backend_setup){ &session->plan, setup->holder,
-						     &session->threads, setup->notes },
-			    &session->backend);
+	TRY(backend_open(&(struct backend_setup){ &session->plan, setup->holder, &session->threads,
+						  setup->notes },
+			 &session->backend));
+	return session->feed ? open_stack_copies(session) : NULL;
 }
 
 /* The scheduler's events stay, since they also tell of the thread that the gate preempts. */
@@ -118,25 +138,6 @@ static struct error *find_targets(struct session *session, bool family, struct i
 	return NULL;
 }
 
-static struct error *open_stack_copies(struct session *session)
-{
-	struct stack_copies_setup setup = {
-		.plan = &session->plan,
-		.processes = &session->processes,
-		.threads = &session->threads,
-		.output = &session->output,
-		.notes = session->setup.notes,
-		.target_is_new = session->setup.target_is_new,
-		.capacity = UINT64_MAX,
-		.window = session->setup.window,
-		.room = session->setup.copy_room,
-	};
-
-	array_for_each (gauge, &session->backend->gauges)
-		setup.capacity = MIN(setup.capacity, gauge->capacity);
-	return stack_copies_open(&setup, &session->copies);
-}
-
 struct error *session_connect(struct session *session, struct capture_output output)
 {
 	AUTO_IDS struct id_list targets = { 0 };
@@ -148,7 +149,6 @@ struct error *session_connect(struct session *session, struct capture_output out
 
 	struct proc_scan scan = scan_at(session, 0);
 
-	TRY(open_stack_copies(session));
 	/* In this order, no mapping falls between the two. */
 	TRY(feed_start(session->feed));
 	TRY(find_targets(session, !session->setup.target_is_new, &targets));

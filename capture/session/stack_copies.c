@@ -14,6 +14,7 @@
 
 /* X0 to X30, SP and PC: the first of AArch64's perf registers. */
 #define REGISTER_COUNT 33
+#define COPY_HEADER_SIZE ((2 + REGISTER_COUNT) * sizeof(uint64_t))
 
 /* Trace takes about a nanosecond a byte at the least, so this gives a full sink its copy. */
 #define SHORTEST_PERIOD NS_PER_MS
@@ -397,7 +398,8 @@ static struct error *take_copy(struct stack_copies *copies, const struct record 
 	if (record->time > copies->off.from && record->time < copies->off.to)
 		return NULL;
 	TRY(pack_copy(&held->copy, record, sample));
-	if (!held->copy.size)
+	/* A thread that is ending has no stack any more. */
+	if (held->copy.size <= COPY_HEADER_SIZE)
 		return NULL;
 	TRY(count_copy(copies, record, &count));
 

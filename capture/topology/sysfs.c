@@ -10,6 +10,9 @@
 #include "common/file.h"
 #include "common/text.h"
 
+#define MOST_BUSY_TRIES 400
+#define BUSY_WAIT_US 5000
+
 #define LARGEST_TEXT MIB
 
 struct sysfs_path sysfs_path(const char *folder, const char *name_format, ...)
@@ -122,6 +125,18 @@ struct error *sysfs_write(const char *folder, const char *name, const char *form
 		return error_errno("cannot write '%.*s' to %s", (int)strcspn(text, "\n"), text,
 				   path.text);
 	return NULL;
+}
+
+struct error *sysfs_write_when_free(const char *folder, const char *name, const char *value)
+{
+	for (int tries = 1;; tries++) {
+		struct error *error = sysfs_write(folder, name, "%s\n", value);
+
+		if (!error || error->number != EBUSY || tries == MOST_BUSY_TRIES)
+			return error;
+		error_free(error);
+		usleep(BUSY_WAIT_US);
+	}
 }
 
 static void close_folder(DIR **folder)

@@ -55,6 +55,10 @@ MUST_CHECK struct error *sysfs_read_cpus(const char *folder, const char *name,
 MUST_CHECK struct error *sysfs_write(const char *folder, const char *name, const char *format, ...)
 	PRINTF_LIKE(3, 4);
 
+/* Writes a line, and waits a while if that is busy: the kernel is late to free a closed event. */
+MUST_CHECK struct error *sysfs_write_when_free(const char *folder, const char *name,
+					       const char *value);
+
 struct sysfs_names {
 	char **items; /* as in array.h */
 	size_t count, capacity;

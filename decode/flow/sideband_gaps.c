@@ -2,12 +2,15 @@
 #include "decode/flow/sideband_gaps.h"
 
 #include "common/map.h"
+#include "common/partition.h"
 
-/* Times are inexact, so the middle is the safest place among the thread's ranges. */
+/* Times are inexact, so failing a known place the middle is the safest among the thread's ranges.
+ */
 static struct error *add(struct sideband_gaps *gaps, struct sideband_gap gap)
 {
 	gap.end = MAX(gap.start, gap.end);
-	gap.place = gap.start + (gap.end - gap.start) / 2;
+	gap.place = gap.place ? MIN(MAX(gap.place, gap.start), gap.end)
+			      : gap.start + (gap.end - gap.start) / 2;
 	TRY_ALLOC(array_push(&gaps->list, gap));
 	return NULL;
 }
@@ -118,9 +121,22 @@ static bool run_suffers(const struct recording *recording, const struct run *run
 			const struct loss *loss)
 {
 	return run->end > loss->start && !run->thread->is_recorder &&
+	       (run->thread->is_user || recording->traces_kernel ||
+		!sideband_has_gates(recording->sideband)) &&
 	       (!loss->thread || loss->thread == run->thread) &&
 	       (recording->traces_kernel || !is_under_ptrace(recording->sideband, run->thread) ||
 		!is_in_a_pause(recording, loss));
+}
+
+/* A stop takes time, in which the trace goes on. This is when it was surely off; or 0. */
+static uint64_t between_chunks(const struct recording *recording, const struct loss *loss)
+{
+	const struct chunk *chunks = recording->chunks.items;
+	size_t ended = PARTITION_POINT(i, recording->chunks.count, chunks[i].end <= loss->end);
+
+	if (loss->cause != LOSS_DRAIN || !ended || chunks[ended - 1].end < loss->start)
+		return 0;
+	return chunks[ended - 1].end;
 }
 
 static struct error *add_runs_in_loss(const struct recording *recording, const struct loss *loss,
@@ -133,6 +149,7 @@ static struct error *add_runs_in_loss(const struct recording *recording, const s
 		if (run_suffers(recording, run, loss))
 			TRY(add(gaps, (struct sideband_gap){ MAX(run->start, loss->start),
 							     MIN(run->end, loss->end),
+							     between_chunks(recording, loss),
 							     .thread = run->thread, .cpu = cpu,
 							     .run = run, .loss = loss }));
 	return NULL;

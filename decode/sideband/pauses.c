@@ -69,9 +69,10 @@ static uint64_t held_by(const struct sideband *sideband, const struct run *run, 
 	return run->held_before + paused_before(pauses, time) - paused_before(pauses, run->end);
 }
 
-static bool is_soon_after(uint64_t time, uint64_t before)
+/* CPU-wide records would show any other thread in between, however long that took. */
+static bool is_soon_after(const struct sideband *sideband, uint64_t time, uint64_t before)
 {
-	return time - MIN(time, before) <= HANDOVER;
+	return sideband->cpu_wide_switches || time - MIN(time, before) <= HANDOVER;
 }
 
 static bool is_gate(const struct run *run)
@@ -91,11 +92,12 @@ static bool waits_only_for_gates(const struct sideband *sideband, const struct r
 
 	for (const struct run *next = sideband_run_after(sideband, run);
 	     next && next->start < resumed->start; next = sideband_run_after(sideband, next)) {
-		if (!is_gate(next) || next->follows_idle || !is_soon_after(next->start, held_until))
+		if (!is_gate(next) || next->follows_idle ||
+		    !is_soon_after(sideband, next->start, held_until))
 			return false;
 		held_until = MAX(held_until, next->end);
 	}
-	return held_until > run->end && is_soon_after(resumed->start, held_until) &&
+	return held_until > run->end && is_soon_after(sideband, resumed->start, held_until) &&
 	       (run->preempted || !resumed->follows_idle);
 }
 

@@ -51,4 +51,4 @@ def test_so_has_each_dump_of_the_daemon(board, cstrace, backend, stopwatch):
     said = daemon.shell("""cstrace ctl dump; cstrace ctl stop; cstrace ctl start
                            taskset -c 3 stopwatch; cstrace ctl dump""").stdout
     assert daemon.end() == 0
-    assert_laps_are_on_time(cstrace, daemon.folder / daemon.dumps()[-1], stopwatch, said)
+    assert_laps_are_on_time(cstrace, DATA, stopwatch, said)

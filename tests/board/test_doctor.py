@@ -172,8 +172,10 @@ def test_only_the_self_test_finds_etms_given_to_the_wrong_cpus(boards):
     assert all("CPU 3" in fault["message"] or "CPU 4" in fault["message"] for fault in found)
 
 
-def test_a_saved_board_shows_on_the_host_what_it_showed_itself(board, cstrace, tmp_path):
+def test_a_saved_board_shows_on_the_host_what_it_showed_itself(boards, cstrace, tmp_path):
+    board = boards(disposable=True)
     board.run("hostname private-name; echo 'sleep 99; :' >/tmp/private-program")
+    board.run("mkdir -p /boot; echo CONFIG_CORESIGHT=m >/boot/config-$(uname -r)")
     board.run("taskset -c 2 sh /tmp/private-program 99 >/dev/null 2>&1 &")
     findings, listed = examine(board, "--save b.tar.gz"), board.run("cstrace list").stdout
     assert [finding["verdict"] for finding in findings if finding["check"] == "self-test"] == [

@@ -66,7 +66,7 @@ def test_a_container_on_a_traced_cpu_does_not_cost_the_context_ids(board, cstrac
 def test_context_ids_that_cannot_be_had_are_announced(board, cstrace, steps):
     recorder = Recorder(board, cstrace, "perf")
     board.run("echo 2 >/proc/sys/kernel/perf_event_paranoid")
-    done = board.run(f"as-user cstrace record -- taskset -c 3 unshare -Urpf steps {SIZE} w")
+    done = board.run(f"as-user cstrace record -- taskset -c 3 unshare -Urpf steps {SIZE} wnwnw")
     assert "left the thread IDs out" in done.stderr
     assert gap_reasons(recorder.items()) == []
 
@@ -121,7 +121,7 @@ class TestScatterGatherAndOverflow:
         mode = board.run(f"""{recorder.command} --cpus 0 --buffer-size 1M -- sh -c '
                              sleep 1; cat {DEVICES}/tmc_etr0/mgmt/axictl'""")
         assert int(mode.stdout, 16) & 0x80 and recorder.info()["chunks"] == 1
-        recorder.run("--cpus 0 --buffer-size 1M --pause-to-drain -- steps 400000 w")
+        recorder.run("--cpus 0 --buffer-size 1M --pause-to-drain -- steps 60 " + "w" * 400)
         account = cstrace.json("report", DATA)["account"]
         assert account["gaps"] == 0 and account["trace_bytes"] > 2 << 20
 

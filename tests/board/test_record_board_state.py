@@ -56,13 +56,14 @@ def test_the_cycle_threshold_and_what_a_plain_user_changed_are_back(boards, cstr
     board = boards(disposable=True)
     if not board.perf_shares_sinks():
         pytest.skip("this kernel has no way back")
-    before = board.run(SETTINGS).stdout
+    settings = f"({SETTINGS}) | grep -v res_idx"  # a mere cursor, for which the driver refuses 0
+    before = board.run(settings).stdout
     for backend in "sysfs", "perf":
         Recorder(board, cstrace, backend).run("--cycle-counts -- true")
-        assert board.run(SETTINGS).stdout == before
+        assert board.run(settings).stdout == before
     board.run("echo 1 >/proc/sys/kernel/perf_event_paranoid")
     board.run("as-user cstrace record -o user.data --cycle-counts --return-stack -- true")
-    assert set(board.run(SETTINGS).stdout.splitlines()) - set(before.splitlines()) == set()
+    assert set(board.run(settings).stdout.splitlines()) - set(before.splitlines()) == set()
 
 
 def test_a_child_that_outlives_the_command_is_named(recorder):

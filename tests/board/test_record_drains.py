@@ -55,7 +55,7 @@ def assert_has_all_work(recorder, said, count, *options):
 
 
 def test_pausing_keeps_the_exact_flow(recorder, steps):
-    word = "w" * 45
+    word = "w" * 150
     done = recorder.run(f"{PAUSING} -- steps {SIZE} {word}")
     assert "pauses; nothing lost" in done.stderr.splitlines()[-1]
     recorder.assert_exact(steps, SIZE, word)

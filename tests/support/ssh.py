@@ -23,7 +23,7 @@ for n in $(seq 20); do
     while [ ! -e ssh/$n.closed ] && cat; do usleep 50000; done <ssh/$n.up |
         LD_LIBRARY_PATH=/tmp/ssh/lib/aarch64-linux-gnu /tmp/ssh/sshd -i -f /dev/null \\
         -h /tmp/ssh/key -o AuthorizedKeysFile=/tmp/ssh/key.pub -o StrictModes=no \\
-        -o SetEnv=PATH=$PATH -E /tmp/ssh/log >>ssh/$n.down || true
+        -o SetEnv=PATH=$PATH -E ssh/log >>ssh/$n.down || true
     touch ssh/$n.over
 done >/dev/null 2>&1 &
 """
