@@ -1,15 +1,19 @@
-/* The kernel steps over each by itself. SIGSTOP is the one signal that no thread can block. */
+/* SIGSTOP is the one signal that no thread can block. */
 #include "capture/jit/breakpoints.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <linux/hw_breakpoint.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/ptrace.h>
+#include <sys/uio.h>
 
 #include "capture/sideband/records.h"
 
 #define X0_AND_X1 0x3
+#define USER_REGISTERS 34 /* X0 to X30, SP, PC and PSTATE */
+#define PC_INDEX 32
 
 static struct error *connect_event(struct breakpoints *breakpoints, int tid, int fd)
 {
@@ -37,6 +41,7 @@ struct error *breakpoints_add(struct breakpoints *breakpoints, int tid, uint64_t
 	attr.sample_type |= PERF_SAMPLE_REGS_USER;
 	attr.sample_regs_user = X0_AND_X1;
 	TRY_ALLOC(array_reserve(&breakpoints->events, breakpoints->events.count + 1));
+	TRY_ALLOC(array_push(&breakpoints->addresses, address));
 	TRY(event_open(&attr, "breakpoint", tid, ANY_CPU, &fd));
 	breakpoints->events.items[breakpoints->events.count++] = fd;
 	return connect_event(breakpoints, tid, fd);
@@ -63,12 +68,41 @@ bool breakpoints_take_hit(struct breakpoints *breakpoints, union record_buffer *
 	return false;
 }
 
-bool is_breakpoint_signal(int tid, int signal)
+static bool is_at_breakpoint(const struct breakpoints *breakpoints, int tid)
 {
-	siginfo_t info;
+	uint64_t registers[USER_REGISTERS] = { 0 };
+	struct iovec room = { registers, sizeof registers };
 
-	return signal == SIGSTOP && ptrace(PTRACE_GETSIGINFO, tid, NULL, &info) == 0 &&
-	       (info.si_code == POLL_IN || info.si_code == SI_SIGIO);
+	if (ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &room) != 0)
+		return false;
+	array_for_each (address, &breakpoints->addresses)
+		if (*address == registers[PC_INDEX])
+			return true;
+	return false;
+}
+
+/*
+ * After a hit the kernel turns the thread's breakpoints off until it has stepped one instruction.
+ * PTRACE_CONT would cancel that step and leave them off for good, so we ask for the step ourselves.
+ * The kernel then takes the trap as its own. We see it only if the step was not owed, or as the
+ * entry to a signal handler, where it is owed still.
+ */
+void breakpoints_see_stop(const struct breakpoints *breakpoints, struct tracer_stop *stop)
+{
+	siginfo_t info = { 0 };
+
+	if (stop->signal)
+		ptrace(PTRACE_GETSIGINFO, stop->tid, NULL, &info);
+
+	bool is_hit =
+		stop->signal == SIGSTOP && (info.si_code == POLL_IN || info.si_code == SI_SIGIO);
+	bool is_step = stop->signal == SIGTRAP &&
+		       (info.si_code == TRAP_TRACE || info.si_code == TRAP_HWBKPT);
+	bool enters_handler = stop->signal == SIGTRAP && info.si_code == SIGTRAP;
+
+	if (is_hit || is_step || enters_handler)
+		stop->signal = 0;
+	stop->steps = enters_handler || is_at_breakpoint(breakpoints, stop->tid);
 }
 
 void breakpoints_close(struct breakpoints *breakpoints)
@@ -77,4 +111,5 @@ void breakpoints_close(struct breakpoints *breakpoints)
 	array_for_each (fd, &breakpoints->events)
 		close(*fd);
 	array_free(&breakpoints->events);
+	array_free(&breakpoints->addresses);
 }

@@ -5,10 +5,12 @@
 #pragma once
 
 #include "capture/sideband/ring.h"
+#include "capture/target/tracer.h"
 
 /* A zeroed one has none. */
 struct breakpoints {
 	ARRAY(int) events;
+	ARRAY(uint64_t) addresses;
 	struct ring ring;
 };
 
@@ -25,7 +27,7 @@ MUST_CHECK struct error *breakpoints_add(struct breakpoints *breakpoints, int ti
 bool breakpoints_take_hit(struct breakpoints *breakpoints, union record_buffer *buffer,
 			  struct hit *hit);
 
-/* For a thread that ptrace has stopped with `signal`: whether a breakpoint sent that. */
-bool is_breakpoint_signal(int tid, int signal);
+/* Takes away a signal that the breakpoints caused, and says how the thread must go on. */
+void breakpoints_see_stop(const struct breakpoints *breakpoints, struct tracer_stop *stop);
 
 void breakpoints_close(struct breakpoints *breakpoints);

@@ -246,20 +246,19 @@ static struct error *take_hits(struct jit *jit, struct watched_thread *thread)
 	return give_up_if_full(jit);
 }
 
-static struct error *see_stop(void *context, int tid, bool is_exec, int *signal)
+static struct error *see_stop(void *context, struct tracer_stop *stop)
 {
 	struct jit *jit = context;
 
-	if (is_breakpoint_signal(tid, *signal))
-		*signal = 0;
-	if (is_exec)
-		TRY(remove_threads(jit, tid));
+	if (stop->is_exec)
+		TRY(remove_threads(jit, stop->tid));
+
+	struct watched_thread *thread = map_pointer(&jit->threads, stop->tid);
+
+	breakpoints_see_stop(thread ? &thread->breakpoints : &(struct breakpoints){ 0 }, stop);
 	if (jit->has_ended)
 		return NULL;
-
-	struct watched_thread *thread = map_pointer(&jit->threads, tid);
-
-	return thread ? take_hits(jit, thread) : add_thread(jit, tid);
+	return thread ? take_hits(jit, thread) : add_thread(jit, stop->tid);
 }
 
 struct error *jit_open(const struct jit_setup *setup, struct jit **result)

@@ -14,6 +14,7 @@
 #define THREAD_STOPPED 0x100
 #define THREAD_JOB_STOPPED 0x200 /* by SIGSTOP or the like, and so must stay */
 #define THREAD_IN_KERNEL 0x400   /* it was interrupted, and stops before it leaves the kernel */
+#define THREAD_STEPS 0x800
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 #define STOP_EVENT(status) ((status) >> 16)
@@ -84,11 +85,12 @@ static int event_message(int tid)
 static struct error *note_stop(struct tracer *tracer, int tid, int status)
 {
 	uint64_t state = THREAD_STOPPED;
-	int signal = WSTOPSIG(status), pending = 0, other;
+	struct tracer_stop stop = { tid, .is_exec = STOP_EVENT(status) == PTRACE_EVENT_EXEC };
+	int signal = WSTOPSIG(status), other;
 
 	switch (STOP_EVENT(status)) {
 	case 0:
-		pending = signal == SYSCALL_STOP ? 0 : signal;
+		stop.signal = signal == SYSCALL_STOP ? 0 : signal;
 		break;
 	case PTRACE_EVENT_STOP:
 		state |= signal == SIGTRAP ? 0 : THREAD_JOB_STOPPED;
@@ -103,16 +105,14 @@ static struct error *note_stop(struct tracer *tracer, int tid, int status)
 		TRY_ALLOC(!other || map_add(&tracer->threads, other));
 	}
 
-	struct error *error =
-		tracer->watcher.context
-			? tracer->watcher.stopped(tracer->watcher.context, tid,
-						  STOP_EVENT(status) == PTRACE_EVENT_EXEC, &pending)
-			: NULL;
+	struct error *error = tracer->watcher.context
+				      ? tracer->watcher.stopped(tracer->watcher.context, &stop)
+				      : NULL;
 	struct map_entry *thread = map_add(&tracer->threads, tid);
 
 	if (!thread)
 		return error_first(error, error_no_memory());
-	thread->value = state | pending;
+	thread->value = state | stop.signal | (stop.steps ? THREAD_STEPS : 0);
 	return error;
 }
 
@@ -206,6 +206,8 @@ static enum __ptrace_request way_on(const struct tracer *tracer, uint64_t state)
 		return PTRACE_DETACH;
 	if (state & THREAD_JOB_STOPPED)
 		return PTRACE_LISTEN;
+	if (state & THREAD_STEPS)
+		return PTRACE_SINGLESTEP;
 	return tracer->stops_at_syscalls ? PTRACE_SYSCALL : PTRACE_CONT;
 }
 

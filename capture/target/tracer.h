@@ -7,9 +7,16 @@
 #include "common/error.h"
 #include "common/map.h"
 
-/* Is told of each thread as it stops, and may take its signal away; and of each that ends. */
+struct tracer_stop {
+	int tid;
+	bool is_exec;
+	int signal; /* that it is about to get, or 0; a watcher may take it away */
+	bool steps; /* a watcher may have it go on with a single step */
+};
+
+/* Is told of each thread as it stops, and of each that ends. */
 struct tracer_watcher {
-	struct error *(*stopped)(void *context, int tid, bool is_exec, int *signal);
+	struct error *(*stopped)(void *context, struct tracer_stop *stop);
 	struct error *(*ended)(void *context, int tid);
 	void *context; /* NULL if there is no watcher */
 };
