@@ -13,17 +13,18 @@ from pathlib import Path
 
 HOST = "board"
 
-# One server for each connection, in turn.
+# One server for each connection, in turn. Its sandbox may write to a pipe, but to no file.
+# dd feeds it, as cat splices, which can leave an empty buffer that sshd takes for an error.
 SERVER = """
 mkdir -p /run/sshd /tmp/ssh; cp -r ssh/server/* ssh/key ssh/key.pub /tmp/ssh; chmod 600 /tmp/ssh/key
 grep -q ^sshd: /etc/passwd || echo sshd:x:99:99::/run/sshd:/bin/false >>/etc/passwd
 rm -rf /root/.cache /tmp/.cache; taskset -p -c 1,2 $$ >/dev/null
 for n in $(seq 20); do
     until [ -e ssh/$n.up ]; do usleep 100000; done
-    while [ ! -e ssh/$n.closed ] && cat; do usleep 50000; done <ssh/$n.up |
+    while [ ! -e ssh/$n.closed ] && dd bs=64k; do usleep 50000; done <ssh/$n.up |
         LD_LIBRARY_PATH=/tmp/ssh/lib/aarch64-linux-gnu /tmp/ssh/sshd -i -f /dev/null \\
         -h /tmp/ssh/key -o AuthorizedKeysFile=/tmp/ssh/key.pub -o StrictModes=no \\
-        -o SetEnv=PATH=$PATH -E ssh/log >>ssh/$n.down || true
+        -o SetEnv=PATH=$PATH -E ssh/log | cat >>ssh/$n.down || true
     touch ssh/$n.over
 done >/dev/null 2>&1 &
 """
