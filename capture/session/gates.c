@@ -13,13 +13,18 @@
 #define GATE_STACK_SIZE (256 * KIB)
 #define NOT_HELD 0
 
-/* For a gate that something of a higher priority keeps from its CPU. */
+/*
+ * A gate is late if its CPU stalls, as in a virtual machine, or if something of a higher priority
+ * has it. Only the second fills the sink, so the wait for it is renewed while the sink has room.
+ */
 #define PATIENCE (50 * NS_PER_MS)
+#define NEARLY_FULL 60 /* percent */
 
 /* A slow CPU makes trace slowly too, and must not spend all its time on looks at the sink. */
 #define SLEEP_PER_LOOK 16
 
-#define RESTS_PER_CLOCK_READING 32
+/* Reading the clock makes far more trace than a rest does. */
+#define CLOCK_READING_PERIOD (5 * NS_PER_MS)
 
 struct gate {
 	struct gates *gates;
@@ -55,7 +60,7 @@ static void begin_hold(struct gates *gates)
 /*
  * Passes time with no branch, since a gate is traced too until the sink is stopped. A core sleeps
  * in WFE until the word is written to, or the kernel's next event. Where WFE does not wait, as in
- * an emulator, the divisions have to do.
+ * an emulator, the divisions have to do. Each needs the last, so that none can be left out.
  */
 static void rest(const _Atomic uint64_t *word __attribute__((unused)))
 {
@@ -63,8 +68,8 @@ static void rest(const _Atomic uint64_t *word __attribute__((unused)))
 	uint64_t scratch;
 
 	__asm__ volatile("ldaxr %0, [%1]\n"
-			 ".rept 256\n"
-			 "udiv %0, %1, %1\n"
+			 ".rept 500\n"
+			 "udiv %0, %1, %0\n"
 			 ".endr\n"
 			 "wfe"
 			 : "=&r"(scratch)
@@ -91,9 +96,15 @@ static void keep_cpu(struct gate *gate, uint64_t hold)
 
 	gate->joined = hold;
 	sem_post(&gates->arrivals);
-	while (gates->held_since == hold && capture_now() - hold < LONGEST_HOLD && take_place(gate))
-		for (int i = 0; i < RESTS_PER_CLOCK_READING && gates->held_since == hold; i++)
+	for (uint64_t rests = 1, now = capture_now();
+	     gates->held_since == hold && now - hold < LONGEST_HOLD && take_place(gate);) {
+		uint64_t before = now;
+
+		for (uint64_t i = 0; i < rests && gates->held_since == hold; i++)
 			rest(&gates->held_since);
+		now = capture_now();
+		rests *= now - before < CLOCK_READING_PERIOD ? 4 : 1;
+	}
 }
 
 static void *guard(void *context)
@@ -229,20 +240,33 @@ static bool all_have_joined(const struct gates *gates)
 	return true;
 }
 
-void gates_hold(struct gates *gates)
+static bool can_wait(const struct gates *gates)
+{
+	array_for_each (gauge, &gates->backend->gauges)
+		if (gauge_read(gauge) >= NEARLY_FULL)
+			return false;
+	return capture_now() - gates->held_since < LONGEST_HOLD / 2;
+}
+
+/* False if no gate came in time. */
+static bool await_arrival(struct gates *gates)
 {
 	struct timespec limit;
 
+	clock_gettime(CLOCK_MONOTONIC, &limit);
+	limit = timespec_of(limit.tv_sec * NS_PER_SECOND + limit.tv_nsec + PATIENCE);
+	return TEMP_FAILURE_RETRY(sem_clockwait(&gates->arrivals, CLOCK_MONOTONIC, &limit)) == 0;
+}
+
+void gates_hold(struct gates *gates)
+{
 	if (gates->depth++)
 		return;
 	begin_hold(gates);
-	clock_gettime(CLOCK_MONOTONIC, &limit);
-	limit = timespec_of(limit.tv_sec * NS_PER_SECOND + limit.tv_nsec + PATIENCE);
 	while (sem_trywait(&gates->arrivals) == 0)
 		continue;
-	while (!all_have_joined(gates))
-		if (sem_clockwait(&gates->arrivals, CLOCK_MONOTONIC, &limit) != 0 && errno != EINTR)
-			return;
+	while (!all_have_joined(gates) && (await_arrival(gates) || can_wait(gates)))
+		continue;
 }
 
 uint64_t gates_release(struct gates *gates)

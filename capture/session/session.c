@@ -176,8 +176,9 @@ static struct error *scan_again(struct session *session)
 /* Every start of the trace passes here, also that of a drain. */
 static struct error *turn_on(struct session *session)
 {
+	TRY(backend_start(session->backend));
 	stack_copies_resume(session->copies);
-	return backend_start(session->backend);
+	return NULL;
 }
 
 /* And every stop here. */

@@ -25,7 +25,10 @@
 /* For threads that never run for long: at most about so many of their switches a second. */
 #define SWITCH_FREQUENCY 500
 
-#define RING_SIZE MIB
+/* A full ring drops the newest copies, which a sink that wraps meanwhile needs most. */
+#define RING_TIME (512 * NS_PER_MS)
+#define SMALLEST_RING MIB
+#define ALL_RINGS (64 * MIB)
 #define UNPRIVILEGED_RING_SIZE (256 * KIB)
 #define DEFAULT_ROOM (4 * MIB)
 
@@ -157,6 +160,20 @@ static struct error *list_events(struct stack_copies *copies)
 					      .filter = copies->signal_event.filter });
 }
 
+static size_t ring_size(const struct stack_copies *copies)
+{
+	const struct stack_copies_setup *setup = &copies->setup;
+	uint64_t wanted = setup->plan->request.stack_size * (RING_TIME / period_of(setup));
+	size_t size = SMALLEST_RING;
+
+	if (!setup->plan->rights.whole_cpus)
+		return UNPRIVILEGED_RING_SIZE;
+	while (needs_samples(setup) && !is_snapshot(copies) && size < wanted &&
+	       2 * size * cpu_list_count(&setup->plan->traced) <= ALL_RINGS)
+		size *= 2;
+	return size;
+}
+
 static struct error *open_events(struct stack_copies *copies)
 {
 	const struct plan *plan = copies->setup.plan;
@@ -169,7 +186,7 @@ static struct error *open_events(struct stack_copies *copies)
 		.threads =
 			privileged && !copies->setup.target_is_new ? NULL : copies->setup.threads,
 		.inherit = plan->request.scope == SCOPE_PROCESS,
-		.ring_size = privileged ? RING_SIZE : UNPRIVILEGED_RING_SIZE,
+		.ring_size = ring_size(copies),
 	};
 
 	TRY(list_events(copies));

@@ -45,10 +45,12 @@ static bool is_for_whole_cpus(const struct feed *feed, const struct side_event *
 	       (setup->whole_cpus && (event == setup->events->items || event->about_others));
 }
 
-static size_t ring_size(const struct feed *feed)
+static size_t ring_size(const struct feed *feed, int cpu)
 {
 	if (feed->setup.ring_size)
-		return feed->setup.ring_size;
+		return cpu_list_has(&feed->setup.traced, cpu)
+			       ? feed->setup.ring_size
+			       : MIN(feed->setup.ring_size, PLAIN_RING_SIZE);
 	if (!feed->setup.whole_cpus)
 		return UNPRIVILEGED_RING_SIZE;
 	return feed->setup.events->count > 1 ? SAMPLING_RING_SIZE : PLAIN_RING_SIZE;
@@ -58,7 +60,7 @@ static struct error *connect_to_ring(const struct feed *feed, struct feed_cpu *c
 {
 	if (!cpu->ring.control) {
 		cpu->ring_fd = fd;
-		return ring_map(&cpu->ring, fd, ring_size(feed));
+		return ring_map(&cpu->ring, fd, ring_size(feed, cpu->number));
 	}
 	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->ring_fd) != 0)
 		return error_errno("cannot join the events of CPU %d", cpu->number);
