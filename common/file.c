@@ -6,6 +6,8 @@
 #include <ftw.h>
 #include <inttypes.h>
 
+#include "common/text.h"
+
 #include "common/array.h"
 #include "common/units.h"
 
@@ -88,4 +90,23 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 void remove_tree(const char *path)
 {
 	nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+}
+
+struct error *temporary_file_failure(struct error *error)
+{
+	return error_hint(error, "try: set TMPDIR to a writable folder with enough room");
+}
+
+struct error *temporary_file_open(int *fd)
+{
+	const char *folder = temporary_folder();
+	AUTO_FREE char *path = text_format("%s/cstrace-XXXXXX", folder);
+
+	TRY_ALLOC(path);
+	*fd = mkostemp(path, O_CLOEXEC);
+	if (*fd < 0)
+		return temporary_file_failure(
+			error_errno("cannot make a temporary file in %s", folder));
+	unlink(path);
+	return NULL;
 }

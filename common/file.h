@@ -12,6 +12,12 @@ MUST_CHECK struct error *file_write(int fd, const char *name, const void *bytes,
 /* TMPDIR, or else a folder on disk. */
 const char *temporary_folder(void);
 
+/* Opens a new file there, which has no name. */
+MUST_CHECK struct error *temporary_file_open(int *fd);
+
+/* Adds what to do about a failure to write such a file. */
+ERROR_MAKER struct error *temporary_file_failure(struct error *error);
+
 /* Removes what it can of a file, or of a folder with all in it. It follows no link. */
 void remove_tree(const char *path);
 

@@ -46,3 +46,10 @@ static inline uint64_t map_key(uint32_t high, uint32_t low)
 {
 	return (uint64_t)high << 32 | low;
 }
+
+/* Adds a number to a hash of those before it. */
+static inline uint64_t mix(uint64_t hash, uint64_t number)
+{
+	hash = (hash ^ number) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ hash >> 32;
+}

@@ -5,8 +5,8 @@
 #include "capture/backend/gauge.h"
 #include "capture/backend/pacing.h"
 #include "capture/backend/unit_settings.h"
-#include "capture/packer.h"
 #include "capture/sideband/proc.h"
+#include "common/packer.h"
 
 /* The default where memory is not to be spared, or a larger buffer is of no use. */
 #define PLAIN_BUFFER_SIZE (4 * MIB)

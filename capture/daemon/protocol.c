@@ -3,8 +3,8 @@
 
 #include <errno.h>
 
-#include "capture/packer.h"
 #include "common/advice.h"
+#include "common/packer.h"
 
 #define REPLY_OK "ok\n"
 #define REPLY_ERROR "error\n"

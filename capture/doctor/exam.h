@@ -3,7 +3,7 @@
 
 #include "capture/doctor/firmware.h"
 #include "capture/doctor/kernel.h"
-#include "capture/packer.h"
+#include "common/packer.h"
 
 enum verdict {
 	VERDICT_OK,

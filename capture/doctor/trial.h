@@ -2,8 +2,8 @@
 #pragma once
 
 #include "capture/doctor/evidence.h"
-#include "capture/packer.h"
 #include "capture/topology/topology.h"
+#include "common/packer.h"
 
 struct trial {
 	struct expectation expected;

@@ -1,9 +1,9 @@
 /* The perf events that are recorded beside the trace: the sideband's own, and those of --events. */
 #pragma once
 
-#include "capture/packer.h"
 #include "capture/sideband/ring.h"
 #include "capture/topology/sysfs.h"
+#include "common/packer.h"
 
 struct side_event {
 	char *name; /* "dummy", "minor-faults", "sched:sched_switch" */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "capture/output.h"
-#include "capture/packer.h"
+#include "common/packer.h"
 #include "common/reader.h"
 
 /* Every event has these, so that every record but a sample ends with a struct sample_id. */

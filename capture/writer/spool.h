@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "capture/packer.h"
+#include "common/packer.h"
 #include "common/place.h"
 #include "common/trailer.h"
 

@@ -80,9 +80,12 @@ static struct hole without_losses(const struct recording *recording, struct hole
 static void add_hole(struct completeness *completeness, struct hole hole)
 {
 	const struct recording *recording = recording_of(completeness);
-
-	completeness->lost +=
+	uint64_t time =
 		time_in_hole(recording, completeness->filter, without_losses(recording, hole));
+
+	completeness->lost += time;
+	if (time)
+		span_join(&completeness->holes, (struct time_span){ hole.start, hole.end });
 }
 
 static struct hole open_hole(const struct completeness *completeness, uint32_t source, uint64_t end)
@@ -136,6 +139,7 @@ struct error *completeness_start(struct completeness *completeness)
 {
 	TRY_ALLOC(completeness->sources = calloc(recording_of(completeness)->sources.count,
 						 sizeof *completeness->sources));
+	completeness->holes = NO_SPAN;
 	return NULL;
 }
 

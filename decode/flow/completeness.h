@@ -21,8 +21,9 @@ struct completeness {
 	const struct sideband_gaps *sideband_gaps;
 
 	struct source_progress *sources;
-	uint64_t lost;      /* running time, in the gaps that the trace shows */
-	bool is_unknowable; /* some of those have no times */
+	uint64_t lost;          /* running time, in the gaps that the trace shows */
+	struct time_span holes; /* that made it, for whoever wants to know */
+	bool is_unknowable;     /* some such gaps have no times */
 };
 
 MUST_CHECK struct error *completeness_start(struct completeness *completeness);

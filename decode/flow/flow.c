@@ -5,47 +5,12 @@
 
 #include "common/advice.h"
 #include "decode/flow/caveats.h"
-#include "decode/flow/completeness.h"
 #include "decode/flow/engine/binder.h"
 #include "decode/flow/engine/changes.h"
-#include "decode/flow/gaps.h"
-#include "decode/flow/merge.h"
-#include "decode/flow/placeholders.h"
-#include "decode/flow/sideband_gaps.h"
+#include "decode/flow/state.h"
 #include "decode/flow/stream/source.h"
 
 #define PROGRESS_STEP (256 * KIB)
-
-/* What carries over from one piece of a source to the next. */
-struct source_state {
-	struct context context;
-	bool has_context, has_run;
-	/* Inside a gap for want of code: whose, and why. */
-	const struct thread *blind_thread;
-	const char *blind_cause;
-};
-
-struct flow {
-	struct decoding decoding;
-	struct flow_options options;
-	bool filters_cpus;
-	struct pipeline *pipeline;
-	struct merge merge;
-	struct merged held; /* the next entry, once those that go before it are out */
-	bool is_holding;
-	struct source_state *sources;
-	struct sideband_gaps sideband_gaps;
-	size_t next_sideband_gap, next_stray;
-	struct completeness completeness;
-	struct placeholders placeholders;
-	struct gap_table gap_table;
-	struct item gap; /* one that no piece holds */
-	ARRAY(bool) thread_has_run;
-	size_t sources_that_ran;
-	bool return_stack_unsure;
-	uint64_t reported_position;
-	struct account account;
-};
 
 static int default_jobs(void)
 {
@@ -92,6 +57,7 @@ struct error *flow_open(const struct recording *recording, struct code *code,
 		.placeholders.recording = recording,
 		.gap_table.recording = recording,
 		.account.trace_bytes = recording->trace_bytes,
+		.watch.progress = FLOW_NEVER,
 	};
 	struct error *error = start(flow);
 
@@ -109,6 +75,7 @@ void flow_close(struct flow *flow)
 	merge_free(&flow->merge);
 	free(flow->sources);
 	array_free(&flow->sideband_gaps.list);
+	array_free(&flow->strays);
 	completeness_free(&flow->completeness);
 	placeholders_free(&flow->placeholders);
 	gap_table_free(&flow->gap_table);
@@ -227,16 +194,26 @@ static const struct sideband_gap *due_sideband_gap(const struct flow *flow)
 		       : NULL;
 }
 
+static struct error *list_strays(struct flow *flow)
+{
+	size_t count;
+	const struct stray *strays = pipeline_strays(flow->pipeline, &count);
+
+	for (size_t i = 0; i < count; i++)
+		TRY_ALLOC(array_push(&flow->strays, strays[i]));
+	flow->has_strays = true;
+	return NULL;
+}
+
 /* Strays belong to no source, so nothing gives them a place: they come last. */
 static struct error *next_stray(struct flow *flow, struct item **item)
 {
-	size_t stray_count;
-	const struct stray *strays = pipeline_strays(flow->pipeline, &stray_count);
-
-	*item = flow->next_stray < stray_count ? new_gap(flow) : NULL;
+	if (!flow->has_strays)
+		TRY(list_strays(flow));
+	*item = flow->next_stray < flow->strays.count ? new_gap(flow) : NULL;
 	if (!*item)
 		return NULL;
-	const struct stray *stray = &strays[flow->next_stray++];
+	const struct stray *stray = &flow->strays.items[flow->next_stray++];
 
 	flow->completeness.is_unknowable = true;
 	(*item)->trace_id = stray_trace_id(stray);
@@ -255,6 +232,7 @@ static struct error *on_address(struct flow *flow, struct entry *entry, struct i
 	if (state->blind_thread == entry->item.thread && state->blind_cause == gap.cause)
 		return NULL;
 	state->blind_thread = entry->item.thread;
+	state->blind_mapping = entry->mapping;
 	state->blind_cause = gap.cause;
 	flow->return_stack_unsure |= source_has_return_stack(
 		&flow->decoding.recording->sources.items[entry->item.source]);
@@ -353,10 +331,16 @@ struct error *flow_next(struct flow *flow, const struct item **result)
 	for (;;) {
 		struct item *item;
 
+		if (unlikely(progress_of(flow) >= flow->watch.progress) && !flow->is_holding)
+			TRY(flow->watch.arrive(flow->watch.context));
 		TRY(next_unfiltered(flow, &item));
 		*result = item;
-		if (!item)
+		if (!item && flow->is_over)
 			return NULL;
+		if (!item) {
+			flow->is_over = true;
+			continue;
+		}
 		bool is_of_selection = concerns_selection(flow, item);
 
 		item->selected = is_of_selection && passes_cpu_and_time(flow, item);

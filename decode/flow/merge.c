@@ -133,20 +133,32 @@ static void sift_down(struct merge *merge, size_t at)
 	heap[at] = cursor;
 }
 
-static struct error *start(struct merge *merge)
+static struct error *make_heap(struct merge *merge)
+{
+	for (size_t source = 0; source < merge->decoding->recording->sources.count; source++)
+		if (merge->cursors[source].piece)
+			TRY_ALLOC(array_push(&merge->heap, &merge->cursors[source]));
+	for (size_t at = merge->heap.count / 2; at--;)
+		sift_down(merge, at);
+	return NULL;
+}
+
+static struct error *make_cursors(struct merge *merge)
 {
 	size_t count = merge->decoding->recording->sources.count;
 
 	TRY_ALLOC(merge->cursors = calloc(count + 1, sizeof *merge->cursors));
-	for (struct cursor *cursor = merge->cursors; cursor < merge->cursors + count; cursor++) {
-		cursor->source = cursor - merge->cursors;
-		TRY(fill(merge, cursor));
-		if (cursor->piece)
-			TRY_ALLOC(array_push(&merge->heap, cursor));
-	}
-	for (size_t at = merge->heap.count / 2; at--;)
-		sift_down(merge, at);
+	for (size_t source = 0; source < count; source++)
+		merge->cursors[source].source = source;
 	return NULL;
+}
+
+static struct error *start(struct merge *merge)
+{
+	TRY(make_cursors(merge));
+	for (size_t source = 0; source < merge->decoding->recording->sources.count; source++)
+		TRY(fill(merge, &merge->cursors[source]));
+	return make_heap(merge);
 }
 
 static struct error *advance(struct merge *merge)
@@ -192,8 +204,64 @@ struct error *merge_next(struct merge *merge, struct merged *merged)
 	return NULL;
 }
 
+bool merge_can_save(const struct merge *merge)
+{
+	array_for_each (cursor, &merge->heap)
+		if ((*cursor)->piece->continues)
+			return false;
+	return true;
+}
+
+static struct error *archive_pieces(struct merge *merge, struct archive archive)
+{
+	size_t count = merge->decoding->recording->sources.count;
+	AUTO_FREE struct piece_origin *origins = calloc(count + 1, sizeof *origins);
+
+	TRY_ALLOC(origins);
+	array_for_each (cursor, &merge->heap)
+		origins[(*cursor)->source] = (struct piece_origin){ (*cursor)->piece->origin, true,
+								    (*cursor)->piece->first };
+	archive_bytes(archive, origins, count * sizeof *origins);
+	if (archive.out)
+		return NULL;
+	TRY(make_cursors(merge));
+	TRY(pipeline_seek(merge->pipeline, origins));
+	for (size_t source = 0; source < count; source++)
+		TRY(take_piece(merge, &merge->cursors[source]));
+	return NULL;
+}
+
+static void archive_cursor(const struct merge *merge, struct archive archive, struct cursor *cursor)
+{
+	ARCHIVE(archive, cursor->next);
+	ARCHIVE(archive, cursor->time);
+	ARCHIVE(archive, cursor->key);
+	ARCHIVE(archive, cursor->starts_burst);
+	ARCHIVE(archive, cursor->is_truncated);
+	if (archive.in)
+		note_truncation(merge, cursor);
+	ARCHIVE(archive, head(cursor)->item.time);
+	ARCHIVE(archive, head(cursor)->item.end_time);
+}
+
+struct error *merge_archive(struct merge *merge, struct archive archive)
+{
+	if (archive.in)
+		merge_free(merge);
+	if (!archive_number(archive, merge->cursors != NULL))
+		return archive.in ? pipeline_seek(merge->pipeline, NULL) : NULL;
+	TRY(archive_pieces(merge, archive));
+	for (size_t source = 0; source < merge->decoding->recording->sources.count; source++)
+		if (merge->cursors[source].piece)
+			archive_cursor(merge, archive, &merge->cursors[source]);
+	ARCHIVE(archive, merge->has_given);
+	ARCHIVE(archive, merge->quirks);
+	ARCHIVE(archive, merge->position);
+	return archive.in ? make_heap(merge) : NULL;
+}
+
 void merge_free(struct merge *merge)
 {
-	free(merge->cursors);
+	free(TAKE(merge->cursors));
 	array_free(&merge->heap);
 }

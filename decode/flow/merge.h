@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "common/archive.h"
 #include "decode/flow/account.h"
 #include "decode/flow/engine/pipeline.h"
 
@@ -28,5 +29,11 @@ struct merged {
 
 /* The result lives until the next call. */
 MUST_CHECK struct error *merge_next(struct merge *merge, struct merged *merged);
+
+/* Whether each source's piece can be decoded by itself. */
+bool merge_can_save(const struct merge *merge);
+
+/* Restoring decodes those pieces again, and spoils the account's bytes. */
+MUST_CHECK struct error *merge_archive(struct merge *merge, struct archive archive);
 
 void merge_free(struct merge *merge);

@@ -4,6 +4,8 @@
 /* Damaged trace can name any number. Past this, new ones share their source's. */
 #define MAX_PLACEHOLDERS 65536
 
+#define IDLE_NAME "swapper"
+
 /* The high half of a key: one of these, or twice the source's index plus whether it has an ID. */
 #define BY_THREAD_ID UINT32_MAX
 #define BY_PROCESS (UINT32_MAX - 1)
@@ -16,7 +18,8 @@ static struct error *find(struct placeholders *placeholders, uint64_t key, struc
 
 	TRY_ALLOC(entry);
 	if (!entry->pointer) {
-		TRY_ALLOC(entry->pointer = malloc(sizeof model));
+		TRY_ALLOC(array_push(&placeholders->keys, key) &&
+			  (entry->pointer = malloc(sizeof model)));
 		model.index = sideband_counts(placeholders->recording->sideband).threads +
 			      placeholders->threads.count - 1;
 		model.end = UNKNOWN_TIME;
@@ -69,7 +72,7 @@ struct error *placeholder_for(struct placeholders *placeholders, const struct en
 		model.is_target = !placeholders->recording->hides_others;
 		if (model.tid == 0) { /* each CPU has an idle task of its own */
 			model.pid = 0;
-			model.name = "swapper";
+			model.name = IDLE_NAME;
 			own_key = map_key(2U * source + 1, 0);
 		} else {
 			own_key = map_key(BY_THREAD_ID, model.tid);
@@ -85,10 +88,43 @@ struct error *placeholder_for(struct placeholders *placeholders, const struct en
 	return find(placeholders, own_key, model, thread);
 }
 
+const struct thread *placeholders_thread(const struct placeholders *placeholders, size_t index)
+{
+	const struct sideband *sideband = placeholders->recording->sideband;
+	size_t own = index - sideband_counts(sideband).threads;
+
+	return own < placeholders->keys.count
+		       ? map_pointer(&placeholders->threads, placeholders->keys.items[own])
+		       : sideband_nth_thread(sideband, index);
+}
+
+struct error *placeholders_archive(struct placeholders *placeholders, struct archive archive)
+{
+	size_t count = archive_number(archive, placeholders->keys.count);
+
+	for (size_t i = 0; i < count; i++) {
+		uint64_t key =
+			archive_number(archive, archive.out ? placeholders->keys.items[i] : 0);
+		const struct thread *thread = map_pointer(&placeholders->threads, key);
+		struct thread model = thread ? *thread : (struct thread){ 0 };
+
+		ARCHIVE(archive, model.pid);
+		ARCHIVE(archive, model.tid);
+		ARCHIVE(archive, model.is_target);
+		model.name = archive_number(archive, model.name != NULL) ? IDLE_NAME : NULL;
+		model.leader = placeholders_thread(
+			placeholders,
+			archive_number(archive, model.leader ? model.leader->index : SIZE_MAX));
+		TRY(find(placeholders, key, model, &thread));
+	}
+	return NULL;
+}
+
 void placeholders_free(struct placeholders *placeholders)
 {
 	map_for_each (entry, &placeholders->threads)
 		free(entry->pointer);
 	map_free(&placeholders->threads);
+	array_free(&placeholders->keys);
 	map_free(&placeholders->sole_threads);
 }

@@ -30,12 +30,6 @@ bool placements_agree(const struct placement *a, const struct placement *b)
 	       a->live_text == b->live_text;
 }
 
-static uint64_t mix(uint64_t hash, uint64_t value)
-{
-	hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
-	return hash ^ hash >> 29;
-}
-
 /* The entry that holds what `matches`, or else an unused one. NULL when memory is short. */
 static struct map_entry *entry_for(struct map *index, uint64_t hash,
 				   bool (*matches)(const void *held, const void *wanted),

@@ -87,6 +87,8 @@ const struct mapping *space_find(const struct space *space, uint64_t address);
 MUST_CHECK struct error *image_load(struct code *code, struct image *image);
 MUST_CHECK struct error *mapping_load(struct code *code, const struct mapping *mapping);
 
+bool image_is_loaded(const struct image *image);
+
 /* All mappings, regions and images exist from code_open() on. Each table goes by index. */
 struct code_tables {
 	struct mapping *const *mappings;

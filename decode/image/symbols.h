@@ -26,6 +26,10 @@ MUST_CHECK struct error *image_symbol_at(struct code *code, const struct image *
 MUST_CHECK struct error *image_symbols(struct code *code, const struct image *image,
 				       const struct symbol **symbols, size_t *count);
 
+/* Of where its functions lie. */
+MUST_CHECK struct error *image_hash_symbols(struct code *code, const struct image *image,
+					    uint64_t *hash);
+
 /* A place in the source. */
 struct source_line {
 	const char *file; /* NULL when there is no line information */

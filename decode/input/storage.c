@@ -237,23 +237,13 @@ struct error *storage_load(struct recording_storage *storage, const struct input
 	return NULL;
 }
 
-static struct error *with_spool_hint(struct error *error)
-{
-	return error_hint(error, "try: set TMPDIR to a writable folder with enough room");
-}
-
 struct error *spool_open(struct recording_storage *storage, const char *name,
 			 struct input_file *spool)
 {
-	const char *folder = temporary_folder();
-	AUTO_FREE char *path = text_format("%s/cstrace-XXXXXX", folder);
+	int fd;
 
-	TRY_ALLOC(path && (name = storage_string(storage, name, SIZE_MAX)));
-	int fd = mkostemp(path, O_CLOEXEC);
-
-	if (fd < 0)
-		return with_spool_hint(error_errno("cannot make a temporary file in %s", folder));
-	unlink(path);
+	TRY_ALLOC(name = storage_string(storage, name, SIZE_MAX));
+	TRY(temporary_file_open(&fd));
 	*spool = (struct input_file){ fd, name, 0 };
 	return keep_descriptor(storage, fd);
 }
@@ -266,7 +256,7 @@ struct error *spool_append(struct input_file *spool, const void *bytes, size_t s
 	struct error *error = file_write(spool->fd, "a temporary file", bytes, size);
 
 	if (error)
-		return with_spool_hint(error);
+		return temporary_file_failure(error);
 	spool->size += size;
 	return NULL;
 }

@@ -37,6 +37,23 @@ static struct error *end_only_input(struct series *series)
 	return NULL;
 }
 
+static struct goal goal_of(const struct job *job)
+{
+	const struct job_options *options = &job->options;
+	bool hides_lines = options->min_duration || options->max_depth ||
+			   options->collapsed_count || cpu_list_count(&options->filter.cpus);
+
+	/* What these select depends on all that came before. */
+	if (options->switch_on || options->switch_off || job->call.function)
+		return (struct goal){ .kind = WHOLE_TRACE };
+	if (options->filter.start_time || options->filter.end_time)
+		return (struct goal){ .kind = SOME_TIME };
+	if (!options->last || hides_lines)
+		return (struct goal){ .kind = WHOLE_TRACE };
+	return (struct goal){ job->needs.wants & WANT_RANGES ? LAST_RANGES : LAST_CALLS,
+			      options->last };
+}
+
 static struct error *open_stages(struct job *job, struct needs needs)
 {
 	const struct job_options *options = &job->options;
@@ -69,6 +86,9 @@ static struct error *open_stages(struct job *job, struct needs needs)
 	job->feed = feed_of_flow(job->recording, job->code, flow);
 	if (needs_stacks)
 		TRY(walk_open(&job->feed, &walk_options, &job->walk));
+	TRY(route_open(&job->feed, job->walk,
+		       &(struct index_options){ flow_options, walk_options.inlines }, goal_of(job),
+		       &job->route));
 	if (needs_stacks && !is_walk)
 		job->feed = walk_as_feed(job->walk);
 	job->series.feed = &job->feed;
@@ -269,6 +289,7 @@ struct error *job_summarise(struct job *job)
 		return NULL;
 	job->observer.decoded(job->observer.context);
 	TRY(flow_account(job->feed.flow, &account));
+	TRY(route_mend_account(job->route, account));
 	if (job->call.function)
 		TRY(narrow_account(job, account));
 	TRY(code_take_notes(job->code, &account->notes));
@@ -281,17 +302,22 @@ struct error *job_summarise(struct job *job)
 	return account->instructions || job->needs.no_code ? NULL : explain_no_instructions(job);
 }
 
+static void close_stages(struct job *job)
+{
+	walk_close(TAKE(job->walk));
+	flow_close(TAKE(job->feed.flow));
+	route_close(TAKE(job->route));
+}
+
 void job_stop(struct job *job)
 {
 	notes_free(&job->notes);
-	walk_close(TAKE(job->walk));
-	flow_close(TAKE(job->feed.flow));
+	close_stages(job);
 }
 
 void job_close_input(struct job *job)
 {
-	walk_close(TAKE(job->walk));
-	flow_close(TAKE(job->feed.flow));
+	close_stages(job);
 	code_close(TAKE(job->code));
 	recording_close(TAKE(job->recording));
 }

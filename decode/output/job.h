@@ -3,6 +3,7 @@
 #pragma once
 
 #include "decode/output/total.h"
+#include "decode/position/route.h"
 #include "decode/profile/calls.h"
 #include "decode/profile/weights.h"
 
@@ -78,9 +79,10 @@ struct job {
 
 	struct call_id call; /* these two after job_find_call() */
 	uint64_t call_time;
-	struct needs needs; /* these four after job_start() */
+	struct needs needs; /* these five after job_start() */
 	struct feed feed;
 	struct walk *walk;
+	struct route *route;     /* NULL unless parts of the trace are left out */
 	struct series series;    /* of all inputs: reading it changes the fields above */
 	struct total *total;     /* if there are several */
 	struct account *account; /* the summary's */

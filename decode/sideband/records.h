@@ -104,6 +104,14 @@ struct time_span {
 	uint64_t start, end;
 };
 
+/* It holds no time, and joins any other. */
+#define NO_SPAN ((struct time_span){ UNKNOWN_TIME, 0 })
+
+static inline void span_join(struct time_span *span, struct time_span other)
+{
+	*span = (struct time_span){ MIN(span->start, other.start), MAX(span->end, other.end) };
+}
+
 enum task_record_kind {
 	TASK_SEEN, /* the thread exists; with a CPU, it was running there */
 	TASK_FORK,

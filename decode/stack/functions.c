@@ -147,6 +147,43 @@ struct error *functions_init(struct functions *functions, struct code *code, boo
 	return functions_label(functions, "[truncated]", &functions->truncated);
 }
 
+static struct error *archive_function(struct functions *functions, struct archive archive,
+				      struct function function)
+{
+	const struct code_tables tables = code_tables(functions->code);
+	size_t image = archive_number(archive, function.image ? function.image->index : SIZE_MAX);
+	size_t outer = archive_number(archive, function.outer ? function.outer->index : SIZE_MAX);
+	const struct function *restored;
+	uint64_t until;
+
+	ARCHIVE(archive, function.kind);
+	ARCHIVE(archive, function.role);
+	ARCHIVE(archive, function.has_bounds);
+	ARCHIVE(archive, function.address);
+	function.name = archive_text(archive, goes_by_name(&function) ? function.name : NULL);
+	if (archive.out)
+		return NULL;
+	function.image = image < tables.image_count ? tables.images[image] : NULL;
+	function.outer = outer < functions->all.count ? functions->all.items[outer] : NULL;
+	if (function.kind == FUNCTION_NAMED)
+		TRY(image_symbol_at(functions->code, function.image, function.address,
+				    &function.symbol, &until));
+	if (function.symbol)
+		function.name = function.symbol->name;
+	return intern(functions, &function, &restored);
+}
+
+struct error *functions_archive(struct functions *functions, struct archive archive)
+{
+	size_t count = archive_number(archive, functions->all.count);
+
+	for (size_t i = 0; i < count; i++)
+		TRY(archive_function(functions, archive,
+				     archive.out ? *functions->all.items[i]
+						 : (struct function){ 0 }));
+	return NULL;
+}
+
 void functions_free(struct functions *functions)
 {
 	array_for_each (function, &functions->all) {

@@ -1,6 +1,7 @@
 /* The functions that a walk has met, and which of them holds each place in the code. */
 #pragma once
 
+#include "common/archive.h"
 #include "common/map.h"
 #include "decode/stack/function.h"
 #include "decode/stack/unwind_tables.h"
@@ -44,6 +45,9 @@ struct functions {
 MUST_CHECK struct error *functions_init(struct functions *functions, struct code *code,
 					bool inlines);
 void functions_free(struct functions *functions);
+
+/* Restoring, just after functions_init(), gives each function the index that it had. */
+MUST_CHECK struct error *functions_archive(struct functions *functions, struct archive archive);
 
 MUST_CHECK struct error *functions_label(struct functions *functions, const char *name,
 					 const struct function **label);

@@ -35,7 +35,7 @@ static inline enum action action_before(const struct stretch *stretch, const str
 
 static inline __attribute__((always_inline)) void
 count_stretches(struct batch *batch, struct stack *stack, const struct block_table *table,
-		struct known_call *known_calls, bool is_timed)
+		struct known_call *known_calls, bool is_timed, bool dates_frames)
 {
 	const struct exit_entry *exits = table->exits.items;
 	const struct block *blocks = table->blocks;
@@ -78,6 +78,11 @@ count_stretches(struct batch *batch, struct stack *stack, const struct block_tab
 			top->area = area;
 			node = &nodes[call->callee];
 			node->calls++;
+			if (dates_frames) {
+				top->time = now.time_before + now.time_done;
+				top->instructions = now.instructions_before + now.done;
+				now.calls++;
+			}
 		}
 		now.done += stretch_instructions(stretch);
 		node->instructions += stretch_instructions(stretch);
@@ -90,6 +95,7 @@ count_stretches(struct batch *batch, struct stack *stack, const struct block_tab
 	}
 	batch->next_stretch = stretch - batch->stretches.items;
 	batch->done = now.done;
+	batch->calls = now.calls;
 	batch->time_done = now.time_done;
 	stack->frames.count = top - stack->frames.items + 1;
 }
@@ -97,8 +103,10 @@ count_stretches(struct batch *batch, struct stack *stack, const struct block_tab
 void count_plain_stretches(struct batch *batch, struct stack *stack,
 			   const struct block_table *table, struct known_call *known_calls)
 {
-	if (batch->time_per_instruction > 0)
-		count_stretches(batch, stack, table, known_calls, true);
+	if (batch->dates_frames)
+		count_stretches(batch, stack, table, known_calls, true, true);
+	else if (batch->time_per_instruction > 0)
+		count_stretches(batch, stack, table, known_calls, true, false);
 	else
-		count_stretches(batch, stack, table, known_calls, false);
+		count_stretches(batch, stack, table, known_calls, false, false);
 }

@@ -42,6 +42,10 @@ struct batch {
 	uint64_t done;      /* the instructions before `next_stretch` */
 	uint64_t time_done; /* of its duration, likewise */
 	double time_per_instruction;
+	/* If frames are to have their entries' clocks: the thread's at the start of the batch. */
+	bool dates_frames;
+	uint64_t time_before, instructions_before;
+	uint64_t calls; /* that were dated */
 };
 
 static inline uint64_t batch_time_at(const struct batch *batch, uint64_t done)

@@ -128,6 +128,7 @@ struct error *stack_restart(struct stack *stack, const char *name, enum passage 
 	TRY(stack_pop_to(stack, OUTERMOST_FRAME, passage));
 	stack->jump_targets.count = 0;
 	stack->base_changes++;
+	stack->history.bases++;
 	TRY(functions_label(&stack->store->functions, name, &label));
 	TRY_ALLOC(array_extend(&stack->frames, OUTERMOST_FRAME));
 	stack->frames.items[ROOT_FRAME] = (struct frame){ NOWHERE, .area = function_area(label) };
@@ -141,6 +142,7 @@ struct error *stack_forget(struct stack *stack)
 	TRY(stack_pop_to(stack, OUTERMOST_FRAME, PASSAGE_UNSEEN));
 	stack->jump_targets.count = 0;
 	stack->base_changes++;
+	stack->history.bases++;
 	stack->revealed = 0;
 	return stack_push(stack, unknown, unknown, NOWHERE, PASSAGE_UNSEEN);
 }
@@ -150,6 +152,7 @@ static struct error *rename_base(struct stack *stack, const struct function *fun
 {
 	struct call_tree *tree = &stack->store->tree;
 
+	stack->history.reveals++;
 	TRY_ALLOC(array_reserve(&stack->frames, stack->frames.count + 1));
 	struct frame *base = &stack->frames.items[OUTERMOST_FRAME];
 
@@ -174,6 +177,7 @@ struct error *stack_drop_base(struct stack *stack)
 	struct call_tree *tree = &stack->store->tree;
 
 	TRY(warn_of_moving(stack, OUTERMOST_FRAME));
+	stack->history.reveals++;
 	remove_frames(stack, OUTERMOST_FRAME, 1);
 	const struct frame *outermost = &stack->frames.items[OUTERMOST_FRAME];
 

@@ -53,6 +53,9 @@ struct stack {
 	ARRAY(struct jump_target) jump_targets;
 	uint32_t revealed;     /* how often the unknown base has been renamed */
 	uint32_t base_changes; /* grows whenever it may have come to stand for other frames */
+	struct {
+		uint32_t bases, reveals; /* how often a base was begun, and told more of */
+	} history;
 	enum leaving leaving;
 	uint64_t next_place; /* after the last instruction, or where the exception returns to */
 	bool is_at_place;    /* the instruction there is the one that it is at, not the next */

@@ -12,6 +12,7 @@ enum walk_wants {
 	WANT_ITEMS = 1 << 2,      /* WALK_ITEM */
 	WANT_KERNEL = 1 << 3,     /* WALK_KERNEL */
 	WANT_UNSELECTED = 1 << 4, /* also the ranges and items that are not selected */
+	WANT_POSITIONS = 1 << 5,  /* it is to be saved: see position.h */
 	WANT_FEED = WANT_RANGES | WANT_ITEMS | WANT_UNSELECTED,
 };
 
@@ -36,6 +37,13 @@ struct thread_sums {
 	uint64_t instructions, time;
 };
 
+/* What a thread has done so far, selected or not. */
+struct thread_counts {
+	uint64_t changes; /* it grows with each item that can change the thread's state */
+	uint64_t ranges, calls;
+	uint64_t first_step, end_step; /* see position.h; the end is 0 while it has none */
+};
+
 struct walk_event {
 	enum walk_event_kind kind;
 	const struct thread *thread; /* never NULL */
@@ -53,7 +61,8 @@ struct walk_event {
 			/* WALK_EXIT: since its WALK_ENTER, less the recorder's pauses. */
 			uint64_t duration, instructions; /* `duration` may be UNKNOWN_TIME */
 			/* WALK_EXIT by PASSAGE_UNSEEN: where it was, in the function's image. */
-			uint64_t address; /* or UNKNOWN_ADDRESS */
+			uint64_t address;      /* or UNKNOWN_ADDRESS */
+			uint64_t return_place; /* as in the stack's frame */
 		} frame;
 		/*
 		 * WALK_ITEM, and WALK_RANGES: a part of the flow's batch. A range that runs on

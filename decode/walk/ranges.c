@@ -28,7 +28,9 @@ struct error *ranges_start(struct ranges *ranges, struct task *task, const struc
 			INT64_MAX / 2);
 	batch->time_per_instruction = (double)ranges->duration / MAX(item->ranges.insns, 1);
 	batch->next_stretch = batch->done = batch->time_done = 0;
-	ranges->instructions_before = ranges->task->instructions;
+	batch->dates_frames = task->context->wants & WANT_POSITIONS;
+	batch->time_before = task->time;
+	batch->instructions_before = task->instructions;
 	ranges->item = item;
 	return NULL;
 }
@@ -36,7 +38,7 @@ struct error *ranges_start(struct ranges *ranges, struct task *task, const struc
 /* Brings the task's clocks up to what is done of the batch. */
 static void keep_time(struct ranges *ranges)
 {
-	ranges->task->instructions = ranges->instructions_before + ranges->batch.done;
+	ranges->task->instructions = ranges->batch.instructions_before + ranges->batch.done;
 	if (ranges->item->time != UNKNOWN_TIME)
 		ranges->task->time = ranges->item->time + ranges->batch.time_done;
 }
@@ -166,6 +168,11 @@ static void spend_plainly(struct ranges *ranges)
 	count_plain_stretches(batch, &ranges->task->stack, &ranges->blocks, ranges->known_calls);
 	ranges->task->sums.instructions += batch->done - done;
 	ranges->task->sums.time += batch->time_done - time_done;
+	if (batch->dates_frames) {
+		ranges->task->shown = ranges->task->stack.frames.count;
+		ranges->task->counts.calls += batch->calls;
+		batch->calls = 0;
+	}
 }
 
 struct error *ranges_continue(struct ranges *ranges)

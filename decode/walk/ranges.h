@@ -11,7 +11,7 @@ struct ranges {
 	const struct item *item;                             /* that is being taken, or NULL */
 	struct task *task;
 	struct batch batch;
-	uint64_t duration, instructions_before;
+	uint64_t duration;
 };
 
 /* `block_count` is the flow's. */

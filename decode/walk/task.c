@@ -53,6 +53,7 @@ static struct walk_event *queue_frame(struct task *task, enum walk_event_kind ki
 		event->frame.duration = UNKNOWN_TIME;
 		event->frame.instructions = 0;
 		event->frame.address = UNKNOWN_ADDRESS;
+		event->frame.return_place = stack->frames.items[index].return_place;
 	}
 	return event;
 }
@@ -101,10 +102,22 @@ static struct error *hide_last(struct task *task, enum passage passage)
 	return NULL;
 }
 
+static bool shows_frames(const struct task *task)
+{
+	return task->context->wants & (WANT_CALLS | WANT_POSITIONS);
+}
+
+struct error *task_show_again(struct task *task, size_t count)
+{
+	while (shows_frames(task) && task->shown < count)
+		TRY_ALLOC(queue_frame(task, WALK_ENTER, task->shown++, PASSAGE_UNSEEN));
+	return NULL;
+}
+
 /* Leaves the frames below `count` shown. */
 static struct error *show_up_to(struct task *task, size_t count)
 {
-	if (!(task->context->wants & WANT_CALLS))
+	if (!shows_frames(task))
 		return NULL;
 	while (task->shown > count)
 		TRY(hide_last(task, PASSAGE_UNSEEN));
@@ -185,7 +198,8 @@ static struct error *pushed(struct stack *stack, enum passage passage)
 	if (!task_is_selected(task))
 		return show_up_to(task, OUTERMOST_FRAME);
 	node->calls += passage != PASSAGE_UNSEEN && node->function->kind != FUNCTION_UNKNOWN;
-	if (!(task->context->wants & WANT_CALLS))
+	task->counts.calls += passage != PASSAGE_UNSEEN && node->function->kind <= FUNCTION_UNNAMED;
+	if (!shows_frames(task))
 		return NULL;
 	TRY(show_up_to(task, stack_top(stack)));
 	return show_next(task, passage);

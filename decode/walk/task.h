@@ -37,6 +37,8 @@ struct task {
 	uint64_t time, instructions;
 	struct range last_range;
 	struct thread_sums sums;
+	struct thread_counts counts;
+	struct time_span reach; /* see walk_take_reach() */
 
 	struct visit visit;                      /* the one that it is in, or VISIT_NONE */
 	struct event_cursor events;              /* the kernel's, that are yet to be delivered */
@@ -81,3 +83,6 @@ MUST_CHECK struct error *task_queue_item(struct task *task, enum walk_event_kind
 
 /* Enters or exits frames so that the open ones are shown, if and only if the task is selected. */
 MUST_CHECK struct error *task_show_frames(struct task *task);
+
+/* Enters the first `count` frames, none of which is shown, and leaves their clocks as they are. */
+MUST_CHECK struct error *task_show_again(struct task *task, size_t count);

@@ -13,26 +13,6 @@
 /* A parent seldom forks from more places than this before its children have started. */
 #define MAX_FORK_POINTS 16
 
-/* The stack with which a thread called fork, for the children that start from it. */
-struct fork_point {
-	uint64_t time, place;
-	ARRAY(struct frame) frames; /* without the root */
-};
-
-struct life {
-	struct task task;
-	bool has_run_user_code, has_lost_trace;
-	size_t execs;         /* of the thread's, that it is known to have done */
-	size_t program;       /* the same for the program that its stack is named after */
-	uint64_t gaps_before; /* the count of all threads' at its last exception */
-	ARRAY(struct fork_point) fork_points;
-};
-
-static struct life *life_of(struct task *task)
-{
-	return (struct life *)task;
-}
-
 /* A thread often names itself after it starts, so a program goes by the last name that it had. */
 static const char *program_name(const struct thread *thread, size_t execs_done)
 {
@@ -72,6 +52,8 @@ struct error *threads_task(struct threads *threads, const struct thread *thread,
 		.context = threads->context,
 		.thread = thread,
 		.sums.thread = thread,
+		.counts.changes = 1,
+		.reach = NO_SPAN,
 		.source = UNKNOWN_ID,
 		.cpu = UNKNOWN_ID,
 		.time = UNKNOWN_TIME,
@@ -89,7 +71,7 @@ struct error *threads_task(struct threads *threads, const struct thread *thread,
 	return start_program(task, thread_execs_by(thread, time), PASSAGE_UNSEEN);
 }
 
-static void forget_fork_points(struct life *life)
+void life_forget_fork_points(struct life *life)
 {
 	array_for_each (point, &life->fork_points)
 		array_free(&point->frames);
@@ -323,7 +305,7 @@ struct error *threads_take_gap(struct threads *threads, struct task *task, const
 						       ? thread_process(task->thread)
 						       : NULL);
 	life_of(task)->has_lost_trace = true;
-	forget_fork_points(life_of(task));
+	life_forget_fork_points(life_of(task));
 	TRY(stack_pop_to(&task->stack, OUTERMOST_FRAME, PASSAGE_UNSEEN));
 	task->stack.leaving = LEAVING_UNSEEN;
 	TRY(task_queue_item(task, WALK_ITEM, item));
@@ -359,15 +341,20 @@ struct error *threads_replant(struct threads *threads, const struct call_tree *o
 	return NULL;
 }
 
+void threads_remove(struct threads *threads, size_t index)
+{
+	AUTO_FREE struct life *life = TAKE(threads->lives.items[index]);
+
+	if (!life)
+		return;
+	life_forget_fork_points(life);
+	array_free(&life->task.callers.places);
+	stack_free(&life->task.stack);
+}
+
 void threads_free(struct threads *threads)
 {
-	array_for_each (life, &threads->lives) {
-		if (*life) {
-			forget_fork_points(*life);
-			array_free(&(*life)->task.callers.places);
-			stack_free(&(*life)->task.stack);
-		}
-		free(*life);
-	}
+	for (size_t i = 0; i < threads->lives.count; i++)
+		threads_remove(threads, i);
 	array_free(&threads->lives);
 }

@@ -3,6 +3,28 @@
 
 #include "decode/walk/visits.h"
 
+/* The stack with which a thread called fork, for the children that start from it. */
+struct fork_point {
+	uint64_t time, place;
+	ARRAY(struct frame) frames; /* without the root */
+};
+
+struct life {
+	struct task task;
+	bool has_run_user_code, has_lost_trace;
+	size_t execs;         /* of the thread's, that it is known to have done */
+	size_t program;       /* the same for the program that its stack is named after */
+	uint64_t gaps_before; /* the count of all threads' at its last exception */
+	ARRAY(struct fork_point) fork_points;
+};
+
+static inline struct life *life_of(struct task *task)
+{
+	return (struct life *)task;
+}
+
+void life_forget_fork_points(struct life *life);
+
 struct threads {
 	struct task_context *context;
 	struct visits *visits;
@@ -33,4 +55,5 @@ MUST_CHECK struct error *threads_finish(struct threads *threads, struct task *ta
 /* Gives all frames nodes in the store's tree, in place of those that they had in `old`. */
 MUST_CHECK struct error *threads_replant(struct threads *threads, const struct call_tree *old);
 
+void threads_remove(struct threads *threads, size_t index);
 void threads_free(struct threads *threads);

@@ -87,6 +87,7 @@ static struct error *deliver(void *context, struct kernel_event *event, struct v
 	struct task *task = visits->task;
 	uint32_t node;
 
+	span_join(&task->reach, (struct time_span){ event->time, event->time });
 	if (task->open_syscall && event->time > task->open_syscall->end_time)
 		TRY(end_open_syscall(task));
 	if (event->kind == KERNEL_EVENT_SYSCALL) {

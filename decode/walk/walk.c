@@ -4,23 +4,10 @@
 #include "common/advice.h"
 #include "common/units.h"
 #include "decode/stack/runtimes.h"
-#include "decode/walk/ranges.h"
+#include "decode/walk/state.h"
 
 /* A tree this large is harvested. One batch cannot take it from here to its limit. */
 #define RIPE_TREE_NODES (MAX_TREE_NODES / 2)
-
-struct walk {
-	struct feed input;
-	struct task_context tasks;
-	struct visits visits;
-	struct threads threads;
-	struct ranges ranges;
-	struct notes notes;
-	ARRAY(bool) trace_is_on; /* by source: it came on since its last instruction */
-	uint64_t horizon;
-	bool input_ended, has_ended;
-	size_t finished_threads, queue_next;
-};
 
 static struct error *prepare(struct walk *walk, const struct walk_options *options)
 {
@@ -98,6 +85,26 @@ static struct error *take_trace_on(struct walk *walk, struct task *task, const s
 	return NULL;
 }
 
+/* A gap without a time passes every filter on time. */
+static void note_reach(struct task *task, const struct item *item)
+{
+	if (item->time != UNKNOWN_TIME)
+		span_join(&task->reach, (struct time_span){ item->time, item->time });
+	else if (item->kind == ITEM_GAP)
+		task->reach = (struct time_span){ 0, UNKNOWN_TIME };
+}
+
+static void count_steps(struct walk *walk, struct task *task, const struct item *item)
+{
+	struct thread_counts *counts = &task->counts;
+
+	counts->changes++;
+	if (!counts->end_step)
+		counts->first_step = walk->steps;
+	counts->ranges += item->kind == ITEM_RANGES ? item->ranges.count : 0;
+	counts->end_step = walk->steps += item->kind == ITEM_RANGES ? item->ranges.count : 1;
+}
+
 static struct error *take_item(struct walk *walk, const struct item *item)
 {
 	struct task *task;
@@ -105,7 +112,10 @@ static struct error *take_item(struct walk *walk, const struct item *item)
 	TRY(threads_task(&walk->threads, item->thread, item->time, &task));
 	uint64_t last_seen = task->time;
 
+	if (walk->tasks.wants & WANT_POSITIONS)
+		note_reach(task, item);
 	if (item->kind == ITEM_RANGES || item->kind == ITEM_EXCEPTION || item->kind == ITEM_GAP) {
+		count_steps(walk, task, item);
 		if (task->passes_filters != item->selected) {
 			task->passes_filters = item->selected;
 			TRY(task_show_frames(task));

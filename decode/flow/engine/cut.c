@@ -215,6 +215,7 @@ struct error *cut_piece(const struct recording *recording, struct streams *strea
 	if (!*found)
 		return NULL;
 	piece->source = source;
+	piece->origin = streams_tell(streams, source);
 	piece->chunk = window.marks->chunk;
 	piece->offset = window.offset;
 	piece->first = !cutter->in_segment;

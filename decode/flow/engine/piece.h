@@ -72,7 +72,8 @@ struct opencsd;
 
 struct piece {
 	uint32_t source, chunk;
-	uint64_t offset; /* in the source's stream */
+	struct stream_position origin; /* from which it can be cut again */
+	uint64_t offset;               /* in the source's stream */
 	ARRAY(uint8_t) bytes;
 	ARRAY(struct mark) marks;
 	uint64_t skipped; /* bytes before it that no synchronisation led to */

@@ -34,7 +34,7 @@ struct pipeline {
 	size_t source_count;
 	struct streams *streams;
 	struct worker workers[MAX_JOBS]; /* the first is the calling thread */
-	int started;
+	int jobs, started;
 
 	pthread_mutex_t lock; /* guards the rest */
 	pthread_cond_t can_cut, progressed;
@@ -91,6 +91,8 @@ static void recycle(struct pipeline *pipeline, struct piece *piece)
 		return;
 	if (weight_of(piece) > 1)
 		release_ranges(piece);
+	opencsd_free(TAKE(piece->open_decoder));
+	error_free(TAKE(piece->error));
 	piece->next = pipeline->spares;
 	pipeline->spares = piece;
 }
@@ -244,14 +246,14 @@ static struct error *equip(struct pipeline *pipeline, struct worker *worker)
 }
 
 /* If a thread cannot be started, the others do its share. Signals stay the caller's. */
-static void start_threads(struct pipeline *pipeline, int jobs)
+static void start_threads(struct pipeline *pipeline)
 {
 	sigset_t all, old;
 
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &old);
-	for (struct worker *worker = pipeline->workers + 1; worker < pipeline->workers + jobs;
-	     worker++) {
+	for (struct worker *worker = pipeline->workers + 1;
+	     worker < pipeline->workers + pipeline->jobs; worker++) {
 		if (pthread_create(&worker->thread, NULL, work, worker) != 0)
 			break;
 		pipeline->started++;
@@ -259,18 +261,55 @@ static void start_threads(struct pipeline *pipeline, int jobs)
 	pthread_sigmask(SIG_SETMASK, &old, NULL);
 }
 
-static struct error *start(struct pipeline *pipeline, int jobs)
+/* Leaves it with no threads, no streams, and only spare pieces. */
+static void halt(struct pipeline *pipeline)
+{
+	pthread_mutex_lock(&pipeline->lock);
+	pipeline->stopping = true;
+	pthread_cond_broadcast(&pipeline->can_cut);
+	pthread_mutex_unlock(&pipeline->lock);
+	for (; pipeline->started; pipeline->started--)
+		pthread_join(pipeline->workers[pipeline->started].thread, NULL);
+	for (size_t source = 0; pipeline->queues && source < pipeline->source_count; source++) {
+		struct queue *queue = &pipeline->queues[source];
+
+		recycle(pipeline, queue->handed);
+		for (struct piece *piece = queue->first, *next; piece; piece = next) {
+			next = piece->next;
+			recycle(pipeline, piece);
+		}
+		*queue = (struct queue){ 0 };
+	}
+	pipeline->ahead = 0;
+	streams_close(TAKE(pipeline->streams));
+}
+
+struct error *pipeline_seek(struct pipeline *pipeline, const struct piece_origin *origins)
 {
 	const struct decoding *decoding = pipeline->decoding;
 
-	pipeline->most_ahead = jobs > 1 ? MAX_AHEAD : 0;
-	TRY_ALLOC(pipeline->queues = calloc(pipeline->source_count + 1, sizeof *pipeline->queues));
+	halt(pipeline);
 	TRY(streams_open(decoding->recording, decoding->clock.method == CLOCK_METHOD_NONE,
 			 &pipeline->streams));
+	for (size_t source = 0; origins && source < pipeline->source_count; source++) {
+		const struct piece_origin *origin = &origins[source];
+
+		streams_aim(pipeline->streams, source, origin->exists ? &origin->position : NULL);
+		pipeline->queues[source].cutter.in_segment = !origin->is_first;
+	}
+	pipeline->stopping = false;
+	start_threads(pipeline);
+	return NULL;
+}
+
+static struct error *start(struct pipeline *pipeline, int jobs)
+{
+	pipeline->jobs = jobs;
+	pipeline->most_ahead = jobs > 1 ? MAX_AHEAD : 0;
+	TRY_ALLOC(pipeline->queues = calloc(pipeline->source_count + 1, sizeof *pipeline->queues));
 	for (int i = 0; i < jobs; i++)
 		TRY(equip(pipeline, &pipeline->workers[i]));
-	start_threads(pipeline, jobs);
-	return NULL;
+	return pipeline_seek(pipeline, NULL);
 }
 
 struct error *pipeline_open(struct decoding *decoding, int jobs, struct pipeline **result)
@@ -301,8 +340,6 @@ static void free_pieces(struct piece *piece)
 		array_free(&piece->marks);
 		array_free(&piece->ranges);
 		array_free(&piece->entries);
-		opencsd_free(piece->open_decoder);
-		error_free(piece->error);
 		free(piece);
 	}
 }
@@ -311,12 +348,7 @@ void pipeline_close(struct pipeline *pipeline)
 {
 	if (!pipeline)
 		return;
-	pthread_mutex_lock(&pipeline->lock);
-	pipeline->stopping = true;
-	pthread_cond_broadcast(&pipeline->can_cut);
-	pthread_mutex_unlock(&pipeline->lock);
-	for (int i = 1; i <= pipeline->started; i++)
-		pthread_join(pipeline->workers[i].thread, NULL);
+	halt(pipeline);
 	for (struct worker *worker = pipeline->workers; worker < pipeline->workers + MAX_JOBS;
 	     worker++) {
 		for (size_t source = 0; worker->decoders && source < pipeline->source_count;
@@ -325,13 +357,8 @@ void pipeline_close(struct pipeline *pipeline)
 		free(worker->decoders);
 		fast_free(worker->fast);
 	}
-	for (size_t source = 0; pipeline->queues && source < pipeline->source_count; source++) {
-		recycle(pipeline, pipeline->queues[source].handed);
-		free_pieces(pipeline->queues[source].first);
-	}
 	free_pieces(pipeline->spares);
 	free(pipeline->queues);
-	streams_close(pipeline->streams);
 	error_free(pipeline->error);
 	free(pipeline);
 }

@@ -16,5 +16,15 @@ void pipeline_close(struct pipeline *pipeline);
 MUST_CHECK struct error *pipeline_next(struct pipeline *pipeline, uint32_t source,
 				       struct piece **piece);
 
+/* Of a piece that continues no other. Zeroed, the source has no more. */
+struct piece_origin {
+	struct stream_position position;
+	bool exists, is_first;
+};
+
+/* Drops all pieces. Each source goes on with that of its origin, or with NULL from its start. */
+MUST_CHECK struct error *pipeline_seek(struct pipeline *pipeline,
+				       const struct piece_origin *origins);
+
 /* See streams_strays(). */
 const struct stray *pipeline_strays(struct pipeline *pipeline, size_t *count);

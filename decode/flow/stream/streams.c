@@ -2,7 +2,7 @@
 #include "decode/flow/stream/streams.h"
 
 #include "common/map.h"
-#include "decode/input/demux.h"
+#include "common/partition.h"
 
 #define SLAB_SIZE (64 * KIB)
 
@@ -12,17 +12,8 @@
 /* Of one sink. More IDs than a board has CPUs to misconfigure are noise. */
 #define MOST_NAMED_STRAYS 16
 
-struct place {
-	size_t chunk;
-	uint64_t chunk_position; /* the size of the chunks before it */
-	struct slab_cursor cursor;
-	int id;
-	uint64_t orphans; /* bytes before the first ID, while no source has followed to report the
-			     wrap */
-};
-
 struct stream {
-	struct place place;
+	struct slab_place place;
 	ARRAY(uint8_t) bytes;
 	size_t head;     /* bytes before it are consumed */
 	uint64_t offset; /* of the head, in the stream */
@@ -31,6 +22,8 @@ struct stream {
 	size_t next_segment; /* a mark after the first that starts a segment, or 0 */
 	bool broken;         /* the next byte starts a segment */
 	bool overwritten;
+	ARRAY(struct slab_origin) slabs; /* that gave the buffered bytes */
+	uint64_t unwanted;               /* bytes before the position that it was aimed at */
 };
 
 struct streams {
@@ -48,7 +41,7 @@ struct streams {
 	uint8_t slab[SLAB_SIZE + FRAME_SIZE];
 };
 
-static uint64_t position_of(const struct place *place)
+static uint64_t position_of(const struct slab_place *place)
 {
 	return place->chunk_position + place->cursor.offset;
 }
@@ -60,9 +53,9 @@ static size_t buffered(const struct stream *stream)
 
 static void leave_chunk(const struct recording *recording, struct stream *stream)
 {
-	struct place *place = &stream->place;
+	struct slab_place *place = &stream->place;
 
-	*place = (struct place){
+	*place = (struct slab_place){
 		.chunk = place->chunk + 1,
 		.chunk_position =
 			place->chunk_position + recording->chunks.items[place->chunk].size,
@@ -114,6 +107,7 @@ void streams_close(struct streams *streams)
 	for (size_t i = 0; i < streams->recording->sources.count; i++) {
 		array_free(&streams->streams[i].bytes);
 		array_free(&streams->streams[i].marks);
+		array_free(&streams->streams[i].slabs);
 	}
 	free(streams->streams);
 	array_free(&streams->receivers);
@@ -160,10 +154,33 @@ static struct error *accept(struct stream *stream, size_t size, uint64_t positio
 	return NULL;
 }
 
+static size_t slabs_begun(const struct stream *stream)
+{
+	return PARTITION_POINT(i, stream->slabs.count,
+			       stream->slabs.items[i].offset <= stream->offset);
+}
+
+static struct error *note_slab(struct stream *stream)
+{
+	const struct slab_origin origin = { stream->place, stream->offset + buffered(stream),
+					    stream->broken, stream->overwritten };
+	size_t done = slabs_begun(stream);
+
+	if (done > 1) {
+		stream->slabs.count -= done - 1;
+		memmove(stream->slabs.items, stream->slabs.items + done - 1,
+			stream->slabs.count * sizeof origin);
+	}
+	if (stream->slabs.count && array_last(&stream->slabs)->offset == origin.offset)
+		stream->slabs.count--;
+	TRY_ALLOC(array_push(&stream->slabs, origin));
+	return NULL;
+}
+
 static struct error *choose_receivers(struct streams *streams, uint32_t asker)
 {
 	const struct recording *recording = streams->recording;
-	const struct place *place = &streams->streams[asker].place;
+	const struct slab_place *place = &streams->streams[asker].place;
 	size_t share = READ_AHEAD_TOTAL / recording->sources.count;
 
 	streams->receivers.count = 0;
@@ -177,6 +194,7 @@ static struct error *choose_receivers(struct streams *streams, uint32_t asker)
 		    (source != asker && held > share))
 			continue;
 		TRY(make_room(stream));
+		TRY(note_slab(stream));
 		TRY_ALLOC(array_push(&streams->receivers, source));
 	}
 	return NULL;
@@ -245,7 +263,7 @@ static int ids_met(const struct streams *streams)
 }
 
 /* Most slabs are one source's, so one mark is exact. The rest are split again, by the frame. */
-static struct error *split_slab(struct streams *streams, struct place *place, size_t size)
+static struct error *split_slab(struct streams *streams, struct slab_place *place, size_t size)
 {
 	struct frame_splitter *splitter = &streams->splitter;
 
@@ -282,7 +300,7 @@ static struct error *add_stray(struct streams *streams, uint32_t sink, int id, u
 
 /* A slab may be read several times; only the first counts. */
 static struct error *count_strays(struct streams *streams, const struct chunk *chunk,
-				  const struct place *after)
+				  const struct slab_place *after)
 {
 	struct map_entry *frontier = map_add(&streams->frontiers, chunk->sink);
 	uint64_t *dropped = streams->splitter.dropped;
@@ -309,7 +327,7 @@ static struct error *count_strays(struct streams *streams, const struct chunk *c
 static struct error *read_slab(struct streams *streams, uint32_t asker)
 {
 	struct stream *stream = &streams->streams[asker];
-	struct place place = stream->place;
+	struct slab_place place = stream->place;
 	const struct chunk *chunk = &streams->recording->chunks.items[place.chunk];
 	size_t size = MIN(chunk->size - place.cursor.offset, SLAB_SIZE);
 
@@ -330,8 +348,8 @@ static struct error *read_slab(struct streams *streams, uint32_t asker)
 	return NULL;
 }
 
-struct error *streams_peek(struct streams *streams, uint32_t source, size_t wanted,
-			   struct window *window)
+static struct error *fill_window(struct streams *streams, uint32_t source, size_t wanted,
+				 struct window *window)
 {
 	struct stream *stream = &streams->streams[source];
 
@@ -350,6 +368,43 @@ struct error *streams_peek(struct streams *streams, uint32_t source, size_t want
 	window->mark_count = stream->marks.count - stream->first_mark;
 	window->ends_segment = stream->next_segment || stream->broken;
 	return NULL;
+}
+
+struct error *streams_peek(struct streams *streams, uint32_t source, size_t wanted,
+			   struct window *window)
+{
+	for (uint64_t *unwanted = &streams->streams[source].unwanted; *unwanted;) {
+		TRY(fill_window(streams, source, 1, window));
+		if (!window->size)
+			return error_new("%s changed while it was read", streams->recording->path);
+		size_t size = MIN(window->size, *unwanted);
+
+		streams_consume(streams, source, size);
+		*unwanted -= size;
+	}
+	return fill_window(streams, source, wanted, window);
+}
+
+struct stream_position streams_tell(const struct streams *streams, uint32_t source)
+{
+	const struct stream *stream = &streams->streams[source];
+
+	return (struct stream_position){ stream->slabs.items[slabs_begun(stream) - 1],
+					 stream->offset };
+}
+
+void streams_aim(struct streams *streams, uint32_t source, const struct stream_position *position)
+{
+	struct stream *stream = &streams->streams[source];
+
+	stream->place.chunk = streams->recording->chunks.count;
+	if (!position)
+		return;
+	stream->place = position->slab.place;
+	stream->offset = position->slab.offset;
+	stream->broken = position->slab.broken;
+	stream->overwritten = position->slab.overwritten;
+	stream->unwanted = position->offset - position->slab.offset;
 }
 
 void streams_consume(struct streams *streams, uint32_t source, size_t size)

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "decode/input/recording.h"
+#include "decode/input/demux.h"
 
 /* From `offset` in the stream up to the next mark, bytes came from `position` in the trace. */
 struct mark {
@@ -41,6 +41,28 @@ static inline int stray_trace_id(const struct stray *stray)
 	return stray->trace_id < 0 ? UNKNOWN_ID : stray->trace_id;
 }
 
+/* Where a slab begins. */
+struct slab_place {
+	size_t chunk;
+	uint64_t chunk_position; /* the size of the chunks before it */
+	struct slab_cursor cursor;
+	int id;
+	uint64_t orphans; /* bytes before the first ID, while no source has followed to report the
+			     wrap */
+};
+
+/* How a source's stream stood before it got the bytes of a slab. */
+struct slab_origin {
+	struct slab_place place;
+	uint64_t offset;
+	bool broken, overwritten;
+};
+
+struct stream_position {
+	struct slab_origin slab;
+	uint64_t offset;
+};
+
 struct streams;
 
 /* With `exact_positions`, marks tell in which order the sources' bytes were stored. */
@@ -52,6 +74,13 @@ void streams_close(struct streams *streams);
 MUST_CHECK struct error *streams_peek(struct streams *streams, uint32_t source, size_t wanted,
 				      struct window *window);
 void streams_consume(struct streams *streams, uint32_t source, size_t size);
+
+/* After a peek that gave some bytes: where they begin. */
+struct stream_position streams_tell(const struct streams *streams, uint32_t source);
+
+/* Before the first peek: where the source begins, or with NULL that it has ended. The strays mean
+ * nothing afterwards. */
+void streams_aim(struct streams *streams, uint32_t source, const struct stream_position *position);
 
 /* Where in the trace the source's next byte is, or the reading for it has got to. */
 uint64_t streams_position(const struct streams *streams, uint32_t source);

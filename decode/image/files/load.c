@@ -227,3 +227,8 @@ struct image_file image_file(struct code *code __attribute__((unused)), const st
 	return binary_is_elf(binary) ? (struct image_file){ binary->bytes, binary->size }
 				     : (struct image_file){ NULL, 0 };
 }
+
+bool image_is_loaded(const struct image *image)
+{
+	return image_entry(image)->loaded;
+}

@@ -210,6 +210,17 @@ struct error *image_symbols(struct code *code, const struct image *image,
 	return NULL;
 }
 
+struct error *image_hash_symbols(struct code *code, const struct image *image, uint64_t *hash)
+{
+	struct symbol_table *table;
+
+	TRY(table_of(code, image_entry(image), &table));
+	*hash = table->symbols.count;
+	array_for_each (symbol, &table->symbols)
+		*hash = mix(mix(*hash, symbol->start), symbol->end);
+	return NULL;
+}
+
 void symbol_table_free(struct symbol_table *table)
 {
 	if (!table)

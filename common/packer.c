@@ -1,5 +1,5 @@
 /* Appending numbers and strings to a growing buffer. */
-#include "capture/packer.h"
+#include "common/packer.h"
 
 #include "common/array.h"
 
