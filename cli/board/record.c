@@ -1,4 +1,6 @@
 /* cstrace record: traces a command, a process or whole CPUs into one file. */
+#include <malloc.h>
+
 #include "capture/doctor/doctor.h"
 #include "capture/failure.h"
 #include "capture/record/recorder.h"
@@ -265,6 +267,13 @@ static struct error *record_there(const struct options *options, struct words *a
 		at ? at + 1 : options->ssh);
 }
 
+/* Each page that goes back to the kernel is flushed from the TLBs of the traced CPUs too. */
+static void keep_freed_memory(void)
+{
+	mallopt(M_MMAP_THRESHOLD, 16 * MIB);
+	mallopt(M_TRIM_THRESHOLD, 32 * MIB);
+}
+
 static int run(const struct command *command, char **arguments)
 {
 	static const char *const hosts_own[] = { "ssh", "sudo", NULL };
@@ -277,6 +286,7 @@ static int run(const struct command *command, char **arguments)
 			     : error_no_memory();
 	int status = STATUS_DONE;
 
+	keep_freed_memory();
 	if (!error)
 		error = check_options(&options, *arguments);
 	if (!error && options.ssh)

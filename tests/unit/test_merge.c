@@ -19,6 +19,12 @@ struct error *pipeline_next(struct pipeline *pipeline, uint32_t source, struct p
 	return NULL;
 }
 
+struct error *pipeline_seek(struct pipeline *pipeline __attribute__((unused)),
+			    const struct piece_origin *origins __attribute__((unused)))
+{
+	return error_new("these pieces cannot be cut again");
+}
+
 static struct entry *add(struct pipeline *pipeline, uint32_t source, char name, uint64_t time)
 {
 	struct piece *piece = &pipeline->pieces[source];
