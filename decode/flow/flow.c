@@ -74,7 +74,7 @@ void flow_close(struct flow *flow)
 	pipeline_close(flow->pipeline);
 	merge_free(&flow->merge);
 	free(flow->sources);
-	array_free(&flow->sideband_gaps.list);
+	spill_array_free(flow->sideband_gaps.spill, &flow->sideband_gaps.list);
 	array_free(&flow->strays);
 	completeness_free(&flow->completeness);
 	placeholders_free(&flow->placeholders);

@@ -11,7 +11,7 @@ static struct error *add(struct sideband_gaps *gaps, struct sideband_gap gap)
 	gap.end = MAX(gap.start, gap.end);
 	gap.place = gap.place ? MIN(MAX(gap.place, gap.start), gap.end)
 			      : gap.start + (gap.end - gap.start) / 2;
-	TRY_ALLOC(array_push(&gaps->list, gap));
+	TRY(spill_push(gaps->spill, &gaps->list, gap));
 	return NULL;
 }
 
@@ -244,13 +244,14 @@ static int compare_gaps(const void *left, const void *right)
 
 struct error *sideband_gaps_find(const struct recording *recording, struct sideband_gaps *gaps)
 {
+	gaps->spill = sideband_spill(recording->sideband);
 	gaps->traced = traced_cpus(recording);
 	if (cpu_list_count(&gaps->traced))
 		TRY(add_untraced_runs(recording, &gaps->traced, gaps));
 	TRY(add_windows(recording, gaps));
 	array_for_each (loss, &recording->losses)
 		TRY(add_loss(recording, &gaps->traced, loss, gaps));
-	array_sort(&gaps->list, compare_gaps);
+	TRY(spill_sort(gaps->spill, &gaps->list, compare_gaps));
 	return NULL;
 }
 

@@ -14,6 +14,7 @@ struct sideband_gap {
 
 struct sideband_gaps {
 	ARRAY(struct sideband_gap) list; /* by place */
+	struct spill *spill;             /* that holds it */
 	struct cpu_list traced;
 };
 

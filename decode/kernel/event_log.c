@@ -28,7 +28,7 @@ struct sample_source {
 static struct error *add_event(struct event_log *log, const struct thread *thread,
 			       const struct kernel_event *event)
 {
-	TRY_ALLOC(array_push(&log->threads.items[thread->index].events, *event));
+	TRY(spill_push(log->spill, &log->threads.items[thread->index].events, *event));
 	return NULL;
 }
 
@@ -126,7 +126,7 @@ static struct error *add_syscall(struct event_log *log, const struct sample *sam
 	if (arguments && size == SYSCALL_ARGUMENT_COUNT * sizeof(uint64_t))
 		event.syscall.arguments = arguments;
 	carry_on(log, sample->thread, last_syscall(log, sample->thread), &event);
-	TRY_ALLOC(array_push(&own->events, event));
+	TRY(spill_push(log->spill, &own->events, event));
 	own->last_syscall = own->events.count;
 	return NULL;
 }
@@ -269,7 +269,7 @@ struct error *event_log_build(struct event_log *log, const struct recording *rec
 	struct sideband_counts counts = sideband_counts(recording->sideband);
 	AUTO_FREE struct sample_source *sources = calloc(counts.events + 1, sizeof *sources);
 
-	*log = (struct event_log){ .recording = recording };
+	*log = (struct event_log){ recording, .spill = sideband_spill(recording->sideband) };
 	log->idle = (struct thread){ counts.threads, .name = "idle", .end = UNKNOWN_TIME,
 				     .is_target = !recording->hides_others };
 	TRY_ALLOC(sources && array_extend(&log->threads, log->idle.index + 1));
@@ -282,7 +282,7 @@ struct error *event_log_build(struct event_log *log, const struct recording *rec
 	TRY(add_sleeps(recording, log->threads.items));
 	TRY(add_forks(log));
 	array_for_each (thread, &log->threads)
-		array_sort(&thread->events, by_time);
+		TRY(spill_sort(log->spill, &thread->events, by_time));
 	return NULL;
 }
 
@@ -296,7 +296,7 @@ const struct thread_log *event_log_of(const struct event_log *log, const struct 
 void event_log_free(struct event_log *log)
 {
 	array_for_each (thread, &log->threads)
-		array_free(&thread->events);
+		spill_array_free(log->spill, &thread->events);
 	array_free(&log->threads);
 	tracepoints_free(&log->tracepoints);
 }

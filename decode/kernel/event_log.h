@@ -6,6 +6,7 @@
 
 struct event_log {
 	const struct recording *recording;
+	struct spill *spill; /* holds the events */
 	struct tracepoints tracepoints;
 	bool has[KERNEL_EVENT_KIND_COUNT]; /* such events were recorded, even if none happened */
 	bool has_exits;                    /* of system calls */

@@ -99,7 +99,7 @@ static struct error *add_sleeps_of(const struct recording *recording, const stru
 		sleep.name = names[sleep.sleep.kind];
 		kernel_event_end(&sleep, recording, thread, end);
 		if (!is_recorders_doing(sideband, run, sched_switch, sleep.sleep.kind))
-			TRY_ALLOC(array_push(&own->events, sleep));
+			TRY(spill_push(sideband_spill(sideband), &own->events, sleep));
 	}
 	return NULL;
 }

@@ -7,13 +7,15 @@
 
 struct sideband *sideband_new(void)
 {
-	return calloc(1, sizeof(struct sideband));
+	AUTO_FREE struct sideband *sideband = calloc(1, sizeof *sideband);
+
+	return sideband && (sideband->spill = spill_new()) ? TAKE(sideband) : NULL;
 }
 
 struct error *sideband_add_record(struct sideband *sideband, struct task_record record)
 {
 	record.order = sideband->records.count;
-	TRY_ALLOC(array_push(&sideband->records, record));
+	TRY(spill_push(sideband->spill, &sideband->records, record));
 	return NULL;
 }
 
@@ -23,7 +25,7 @@ struct error *sideband_add_mapping(struct sideband *sideband, struct task_id tas
 	struct task_record record = { mapping->time, .cpu = UNKNOWN_ID, .kind = TASK_MAP,
 				      .task = task, .mapping = sideband->unsorted_mappings.count };
 
-	TRY_ALLOC(array_push(&sideband->unsorted_mappings, *mapping));
+	TRY(spill_push(sideband->spill, &sideband->unsorted_mappings, *mapping));
 	return sideband_add_record(sideband, record);
 }
 
@@ -43,7 +45,7 @@ void sideband_name_event(struct sideband *sideband, size_t event, const char *na
 struct error *sideband_add_sample(struct sideband *sideband, struct sample sample)
 {
 	sample.order = sideband->samples.count;
-	TRY_ALLOC(array_push(&sideband->samples, sample));
+	TRY(spill_push(sideband->spill, &sideband->samples, sample));
 	return NULL;
 }
 
@@ -55,7 +57,7 @@ struct error *sideband_add_target(struct sideband *sideband, struct target_task 
 
 struct error *sideband_add_pause(struct sideband *sideband, struct time_span pause)
 {
-	TRY_ALLOC(array_push(&sideband->pauses, (struct pause){ pause, 0 }));
+	TRY(spill_push(sideband->spill, &sideband->pauses, (struct pause){ pause, 0 }));
 	return NULL;
 }
 
@@ -197,8 +199,8 @@ static struct error *replay_one(struct sideband *sideband, struct task_record *r
 	case TASK_MAP:
 		if (!thread && record->task.pid != UNKNOWN_ID)
 			return NULL;
-		TRY_ALLOC(array_push(&sideband->mappings,
-				     sideband->unsorted_mappings.items[record->mapping]));
+		TRY(spill_push(sideband->spill, &sideband->mappings,
+			       sideband->unsorted_mappings.items[record->mapping]));
 		array_last(&sideband->mappings)->thread = thread;
 		if (thread)
 			sideband->threads.items[thread_process(thread)->index]->is_user = true;
@@ -236,7 +238,7 @@ static int compare_samples(const void *left, const void *right)
 
 static struct error *replay_samples(struct sideband *sideband)
 {
-	array_sort(&sideband->samples, compare_samples);
+	TRY(spill_sort(sideband->spill, &sideband->samples, compare_samples));
 	array_for_each (sample, &sideband->samples) {
 		const struct thread *known =
 			sideband_thread(sideband, sample->task.tid, sample->time);
@@ -330,8 +332,8 @@ static struct error *add_change(struct sideband *sideband, uint64_t time,
 				enum memory_change_kind kind, const struct thread *thread,
 				const struct mapping_record *mapping)
 {
-	TRY_ALLOC(array_push(&sideband->changes,
-			     (struct memory_change){ time, kind, thread, mapping }));
+	TRY(spill_push(sideband->spill, &sideband->changes,
+		       (struct memory_change){ time, kind, thread, mapping }));
 	return NULL;
 }
 
@@ -347,14 +349,14 @@ static struct error *list_changes(struct sideband *sideband)
 		array_for_each (time, &thread->history->execs)
 			TRY(add_change(sideband, *time, MEMORY_EXEC, thread, NULL));
 	}
-	array_sort(&sideband->changes, compare_changes);
+	TRY(spill_sort(sideband->spill, &sideband->changes, compare_changes));
 	return NULL;
 }
 
 static void free_collected(struct sideband *sideband)
 {
-	array_free(&sideband->records);
-	array_free(&sideband->unsorted_mappings);
+	spill_array_free(sideband->spill, &sideband->records);
+	spill_array_free(sideband->spill, &sideband->unsorted_mappings);
 	array_free(&sideband->targets);
 	array_free(&sideband->gates);
 }
@@ -363,7 +365,7 @@ struct error *sideband_replay(struct sideband *sideband, struct time_span whole)
 {
 	struct thread *thread;
 
-	array_sort(&sideband->records, compare_records);
+	TRY(spill_sort(sideband->spill, &sideband->records, compare_records));
 	array_for_each (record, &sideband->records)
 		TRY(replay_one(sideband, record));
 	TRY(replay_samples(sideband));
@@ -390,7 +392,7 @@ void sideband_free(struct sideband *sideband)
 	array_for_each (thread, &sideband->threads) {
 		array_free(&(*thread)->history->names);
 		array_free(&(*thread)->history->execs);
-		array_free(&(*thread)->history->runs);
+		spill_array_free(sideband->spill, &(*thread)->history->runs);
 		free((*thread)->history);
 		free(*thread);
 	}
@@ -402,18 +404,19 @@ void sideband_free(struct sideband *sideband)
 		free(lives);
 	}
 	array_for_each (cpu, &sideband->cpus) {
-		array_free(&cpu->runs);
-		array_free(&cpu->holds);
+		spill_array_free(sideband->spill, &cpu->runs);
+		spill_array_free(sideband->spill, &cpu->holds);
 	}
 	free_collected(sideband);
 	map_free(&sideband->lives);
 	array_free(&sideband->threads);
-	array_free(&sideband->mappings);
-	array_free(&sideband->changes);
-	array_free(&sideband->runs);
+	spill_array_free(sideband->spill, &sideband->mappings);
+	spill_array_free(sideband->spill, &sideband->changes);
+	spill_array_free(sideband->spill, &sideband->runs);
 	array_free(&sideband->cpus);
 	array_free(&sideband->events);
-	array_free(&sideband->samples);
-	array_free(&sideband->pauses);
+	spill_array_free(sideband->spill, &sideband->samples);
+	spill_array_free(sideband->spill, &sideband->pauses);
+	spill_free(sideband->spill);
 	free(sideband);
 }

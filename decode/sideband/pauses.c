@@ -18,12 +18,12 @@ static int compare_pauses(const void *left, const void *right)
 }
 
 /* Leaves them in order, none empty and no two overlapping. */
-static void sum_pauses(struct pause_list *pauses)
+static struct error *sum_pauses(struct spill *spill, struct pause_list *pauses)
 {
 	struct pause last = { 0 };
 	size_t kept = 0;
 
-	array_sort(pauses, compare_pauses);
+	TRY(spill_sort(spill, pauses, compare_pauses));
 	array_for_each (each, pauses) {
 		struct pause pause = { { MAX(each->span.start, last.span.end), each->span.end },
 				       last.earlier + last.span.end - last.span.start };
@@ -32,6 +32,7 @@ static void sum_pauses(struct pause_list *pauses)
 			pauses->items[kept++] = last = pause;
 	}
 	pauses->count = kept;
+	return NULL;
 }
 
 static const struct pause *pause_before(const struct pause_list *pauses, uint64_t time)
@@ -115,13 +116,12 @@ static enum wait wait_after(const struct sideband *sideband, const struct run *r
 static struct error *list_holds(const struct sideband *sideband, struct cpu_history *cpu)
 {
 	array_for_each (pause, &sideband->pauses)
-		TRY_ALLOC(array_push(&cpu->holds, *pause));
+		TRY(spill_push(sideband->spill, &cpu->holds, *pause));
 	array_for_each (run, &cpu->runs)
 		if (is_gate(*run))
-			TRY_ALLOC(array_push(&cpu->holds,
-					     (struct pause){ { (*run)->start, (*run)->end }, 0 }));
-	sum_pauses(&cpu->holds);
-	return NULL;
+			TRY(spill_push(sideband->spill, &cpu->holds,
+				       (struct pause){ { (*run)->start, (*run)->end }, 0 }));
+	return sum_pauses(sideband->spill, &cpu->holds);
 }
 
 static void sum_holds(struct sideband *sideband, const struct thread *thread)
@@ -140,7 +140,7 @@ static void sum_holds(struct sideband *sideband, const struct thread *thread)
 
 struct error *sideband_place_pauses(struct sideband *sideband)
 {
-	sum_pauses(&sideband->pauses);
+	TRY(sum_pauses(sideband->spill, &sideband->pauses));
 	array_for_each (thread, &sideband->threads)
 		(*thread)->is_recorder = sideband->recorder && (*thread)->pid == sideband->recorder;
 	if (!sideband->has_gates)

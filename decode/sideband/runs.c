@@ -52,7 +52,7 @@ static struct error *begin_run(struct pairing *pairing, const struct thread *thr
 	struct run run = { time, MAX(time, pairing->whole.end), thread, .cpu = cpu,
 			   .follows_idle = cpu_lane(pairing, cpu)->has_idled };
 
-	TRY_ALLOC(array_push(&pairing->sideband->runs, run));
+	TRY(spill_push(pairing->sideband->spill, &pairing->sideband->runs, run));
 	struct lane lane = { .open = pairing->sideband->runs.count, .free = time };
 
 	*cpu_lane(pairing, cpu) = pairing->threads[thread->index] = lane;
@@ -146,14 +146,14 @@ static int compare_runs(const void *left, const void *right)
 
 static struct error *index_runs(struct sideband *sideband)
 {
-	array_sort(&sideband->runs, compare_runs);
+	TRY(spill_sort(sideband->spill, &sideband->runs, compare_runs));
 	array_for_each (run, &sideband->runs) {
 		sideband->tells_preemption |= run->preempted;
-		TRY_ALLOC(array_push(&run->thread->history->runs, run));
+		TRY(spill_push(sideband->spill, &run->thread->history->runs, run));
 		if (run->cpu == UNKNOWN_ID)
 			continue;
 		TRY_ALLOC(array_extend(&sideband->cpus, run->cpu + 1));
-		TRY_ALLOC(array_push(&sideband->cpus.items[run->cpu].runs, run));
+		TRY(spill_push(sideband->spill, &sideband->cpus.items[run->cpu].runs, run));
 	}
 	return NULL;
 }

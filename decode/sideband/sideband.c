@@ -6,6 +6,11 @@
 
 #define NTH(array, n) ((n) < (array).count ? &(array).items[n] : NULL)
 
+struct spill *sideband_spill(const struct sideband *sideband)
+{
+	return sideband->spill;
+}
+
 struct sideband_counts sideband_counts(const struct sideband *sideband)
 {
 	return (struct sideband_counts){ sideband->threads.count, sideband->mappings.count,

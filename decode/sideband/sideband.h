@@ -4,9 +4,13 @@
  */
 #pragma once
 
+#include "common/spill.h"
 #include "decode/sideband/records.h"
 
 struct sideband;
+
+/* For the tables of others that grow with it. */
+struct spill *sideband_spill(const struct sideband *sideband);
 
 struct sideband_counts {
 	size_t threads, mappings, runs, events, samples;

@@ -1,9 +1,8 @@
 /* How the sideband is kept. Only this folder may look. */
 #pragma once
 
-#include "common/array.h"
-#include "common/error.h"
 #include "common/map.h"
+#include "common/spill.h"
 #include "decode/sideband/records.h"
 
 struct thread_name {
@@ -42,6 +41,8 @@ struct cpu_history {
 };
 
 struct sideband {
+	struct spill
+		*spill; /* holds each array that has items for every switch, sample or mapping */
 	ARRAY(struct thread *) threads; /* by index */
 	struct map lives;               /* tid -> struct lives */
 	ARRAY(struct mapping_record) mappings;

@@ -56,7 +56,8 @@ static struct error *add_kernel_time(struct gatherer *gatherer, const struct thr
 				     uint64_t time)
 {
 	if (thread && time)
-		TRY_ALLOC(array_push(&gatherer->in_kernel[thread->index].times, time));
+		TRY(spill_push(gatherer->evidence->spill, &gatherer->in_kernel[thread->index].times,
+			       time));
 	return NULL;
 }
 
@@ -82,7 +83,7 @@ static struct error *find_kernel_times(struct gatherer *gatherer)
 			TRY(add_kernel_time(gatherer, thread, thread_exec_time(thread, n)));
 	}
 	for (size_t i = 0; i < sideband_counts(sideband).threads; i++)
-		array_sort(&gatherer->in_kernel[i].times, by_time);
+		TRY(spill_sort(gatherer->evidence->spill, &gatherer->in_kernel[i].times, by_time));
 	return NULL;
 }
 
@@ -111,7 +112,7 @@ static struct error *add_window(struct gatherer *gatherer, struct schedule *sche
 
 	/* Searches need the ends in order too, which the runs of a damaged file may not be. */
 	if (!schedule->windows.count || window.end >= array_last(&schedule->windows)->end)
-		TRY_ALLOC(array_push(&schedule->windows, window));
+		TRY(spill_push(gatherer->evidence->spill, &schedule->windows, window));
 	return NULL;
 }
 
@@ -204,6 +205,7 @@ struct error *evidence_gather(const struct recording *recording, const struct bu
 		.duration = distance_from(recording->start, recording->end),
 		.slack = recording->traces_kernel ? SWITCH_NS : 0,
 		.lacks_records = sideband_counts(recording->sideband).lost_records,
+		.spill = sideband_spill(recording->sideband),
 		.basis = "the times at which trace was delivered",
 	};
 	/* A recorder that was killed made only its first measurement. More were of no use. */
@@ -213,7 +215,7 @@ struct error *evidence_gather(const struct recording *recording, const struct bu
 	struct error *error = add_schedules(&gatherer, bursts) ?: add_windows(&gatherer);
 
 	for (size_t i = 0; i < threads; i++)
-		array_free(&in_kernel[i].times);
+		spill_array_free(evidence->spill, &in_kernel[i].times);
 	TRY(error);
 	array_for_each (burst, &bursts->list)
 		TRY(add_constraint(&gatherer, burst));
@@ -226,7 +228,7 @@ void evidence_free(struct evidence *evidence)
 		struct schedule *schedule = entry->pointer;
 
 		if (schedule)
-			array_free(&schedule->windows);
+			spill_array_free(evidence->spill, &schedule->windows);
 		free(schedule);
 	}
 	map_free(&evidence->schedules);

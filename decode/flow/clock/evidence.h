@@ -18,6 +18,7 @@ struct evidence {
 	bool lacks_records;   /* the kernel dropped some of the sideband */
 	const char *basis;    /* for people: the best kind of sideband that was of use */
 	struct map schedules; /* private: owns the windows */
+	struct spill *spill;  /* that holds them */
 };
 
 /* Needs a burst, and a recording with times. Call evidence_free() also after an error. */

@@ -177,6 +177,15 @@ static void skip_counter_values(struct reader *reader, uint64_t format)
 				   MIN(count, PERF_RECORD_MAX_SIZE) * each);
 }
 
+static struct error *keep(struct perf *perf, const void *bytes, size_t size, const void **kept)
+{
+	void *copy;
+
+	TRY(spill_alloc(sideband_spill(perf->recording->sideband), size, &copy));
+	*kept = memcpy(copy, bytes, size);
+	return NULL;
+}
+
 static struct error *read_chain(struct perf *perf, struct reader *reader, struct sample *sample)
 {
 	uint64_t count = read_u64(reader);
@@ -184,13 +193,8 @@ static struct error *read_chain(struct perf *perf, struct reader *reader, struct
 
 	if (!reader_left(&words))
 		return NULL;
-	uint64_t *chain = storage_alloc(perf->storage, reader_left(&words));
-
-	TRY_ALLOC(chain);
-	while (reader_left(&words))
-		chain[sample->chain_size++] = read_u64(&words);
-	sample->chain = chain;
-	return NULL;
+	sample->chain_size = reader_left(&words) / WORD;
+	return keep(perf, words.next, reader_left(&words), (const void **)&sample->chain);
 }
 
 static struct error *read_raw(struct perf *perf, struct reader *reader, struct sample *sample)
@@ -199,7 +203,7 @@ static struct error *read_raw(struct perf *perf, struct reader *reader, struct s
 	const void *raw = read_bytes(reader, size);
 
 	if (raw && size) {
-		TRY_ALLOC(sample->raw = storage_copy(perf->storage, raw, size));
+		TRY(keep(perf, raw, size, (const void **)&sample->raw));
 		sample->raw_size = size;
 	}
 	return NULL;
