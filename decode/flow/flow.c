@@ -25,6 +25,7 @@ static struct error *start(struct flow *flow)
 	const struct recording *recording = decoding->recording;
 	const struct flow_filter *filter = &flow->options.filter;
 
+	decoding->filter = filter;
 	TRY(trace_clock_fit(recording, &decoding->clock));
 	if ((filter->start_time || filter->end_time) && !clock_tells_time(&decoding->clock))
 		return error_hint(
@@ -86,6 +87,16 @@ void flow_close(struct flow *flow)
 	blocks_free(&flow->decoding.blocks);
 	trace_clock_free(&flow->decoding.clock);
 	free(flow);
+}
+
+void flow_set_digester(struct flow *flow, struct digester digester)
+{
+	flow->decoding.digester = digester;
+}
+
+void flow_stop(struct flow *flow)
+{
+	pipeline_stop(flow->pipeline);
 }
 
 bool flow_selects_thread(const struct flow *flow, const struct thread *thread)

@@ -8,6 +8,7 @@
 
 #include "decode/flow/account.h"
 #include "decode/flow/clock.h"
+#include "decode/flow/digester.h"
 #include "decode/flow/filter.h"
 
 enum engine {
@@ -37,6 +38,12 @@ MUST_CHECK struct error *flow_open(const struct recording *recording, struct cod
 
 /* Accepts NULL. */
 void flow_close(struct flow *flow);
+
+/* Before the first item. Call flow_stop() before the digester's context goes. */
+void flow_set_digester(struct flow *flow, struct digester digester);
+
+/* Ends the threads that decode. No item may be asked for afterwards. */
+void flow_stop(struct flow *flow);
 
 /* The next item, valid until the next call; NULL after the last. */
 MUST_CHECK struct error *flow_next(struct flow *flow, const struct item **item);

@@ -18,9 +18,8 @@ enum isa {
  * run: no output may depend on them.
  */
 struct block {
-	uint32_t region; /* its index */
-	uint32_t offset,
-		size; /* in bytes; it ends past its region only if it ran on into the next */
+	uint32_t offset, region; /* the region's index */
+	uint32_t size; /* in bytes; it ends past its region only if it ran on into the next */
 	uint32_t insns;
 	uint8_t isa;       /* enum isa */
 	uint8_t ending;    /* enum ending */
@@ -140,8 +139,9 @@ struct item {
 	union {
 		struct {
 			const struct range *items;
-			size_t count;   /* at least 1 */
-			uint64_t insns; /* in all of them */
+			size_t count;       /* at least 1 */
+			uint64_t insns;     /* in all of them */
+			const void *digest; /* see digester.h; or NULL */
 		} ranges;
 		struct gap gap;
 		struct exception exception;

@@ -195,8 +195,12 @@ struct error *merge_next(struct merge *merge, struct merged *merged)
 	entry->item.source = (int)cursor->source;
 	entry->item.trace_id = source->trace_id;
 	entry->item.cpu = source->cpu;
-	if (entry->item.kind == ITEM_RANGES)
+	if (entry->item.kind == ITEM_RANGES) {
 		entry->item.ranges.items = cursor->piece->ranges.items + entry->first_range;
+		if (entry->digest)
+			entry->item.ranges.digest =
+				cursor->piece->digests.items + entry->digest - 1;
+	}
 	if (!decoding_has_times(merge->decoding))
 		entry->item.time = entry->item.end_time = UNKNOWN_TIME;
 	merge->position = MAX(merge->position, entry->position);

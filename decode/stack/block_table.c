@@ -1,15 +1,21 @@
 /* Cuts each block where its function changes, and sums it up in a key. */
 #include "decode/stack/block_table.h"
 
+#include <sys/mman.h>
+
+#include "decode/flow/engine/blocks.h"
 #include "decode/isa/disassemble.h"
 #include "decode/stack/idioms.h"
 
-struct error *block_table_cover(struct block_table *table, size_t block_count)
+#define TABLE_SIZE (MAX_BLOCKS * (2 * sizeof(struct exit_entry) + sizeof(struct learnt_block)))
+
+struct error *block_table_init(struct block_table *table, const struct block *blocks)
 {
-	if (likely(block_count <= table->learnt.count))
-		return NULL;
-	TRY_ALLOC(array_extend(&table->exits, 2 * block_count));
-	TRY_ALLOC(array_extend(&table->learnt, block_count));
+	void *memory;
+
+	TRY(blocks_reserve(TABLE_SIZE, &memory));
+	*table = (struct block_table){ blocks, .exits = memory };
+	table->learnt = (struct learnt_block *)(table->exits + 2 * (size_t)MAX_BLOCKS);
 	return NULL;
 }
 
@@ -81,41 +87,45 @@ static uint32_t key_of(const struct function *function, enum leaving leaving)
 	return area | (leaving == LEAVING_RETURN ? ACTION_RETURN : ACTION_NONE);
 }
 
-static struct error *learn_block(struct block_table *table, struct functions *functions,
-				 uint32_t index)
+static bool starts_plainly(const struct spot *spot)
 {
-	const struct block *block = &table->blocks[index];
-	struct learnt_block *learnt = &table->learnt.items[index];
-	struct exit_entry *exits = &table->exits.items[2 * (size_t)index];
-
-	learnt->first_part = table->parts.count;
-	TRY(cut_parts(table, functions, block));
-	learnt->part_count = table->parts.count - learnt->first_part;
-	learnt->taken = leaving_when_taken(functions, block);
-	for (int taken = 0; taken < 2; taken++) {
-		const struct function *function = array_last(&table->parts)->spot.function;
-		uint32_t key = learnt->part_count == 1
-				       ? key_of(function, taken ? learnt->taken : LEAVING_ONWARD)
-				       : ACTION_SLOW;
-
-		exits[taken] = (struct exit_entry){ (uint64_t)block->insns << 32 | 1, key,
-						    key | ACTION_NONE };
-	}
-	return NULL;
+	return !spot->function->outer && spot->function->role != ROLE_SETJMP &&
+	       (spot->starts_function || !spot->function->has_bounds);
 }
 
 struct error *block_table_learn(struct block_table *table, struct functions *functions,
-				const struct range *ranges, size_t count)
+				uint32_t index)
 {
-	for (size_t i = 0; i < count; i++)
-		if (unlikely(!table->exits.items[ranges[i].exit].advance))
-			TRY(learn_block(table, functions, range_block(ranges[i])));
+	const struct block *block = &table->blocks[index];
+	struct learnt_block *learnt = &table->learnt[index];
+	struct exit_entry *exits = &table->exits[2 * (size_t)index];
+
+	learnt->first_part = table->parts.count;
+	TRY(cut_parts(table, functions, block));
+	const struct spot *spot = &array_last(&table->parts)->spot;
+
+	learnt->part_count = table->parts.count - learnt->first_part;
+	learnt->taken = leaving_when_taken(functions, block);
+	learnt->is_plain_entry = starts_plainly(spot);
+	for (int taken = 0; taken < 2; taken++) {
+		uint32_t key =
+			learnt->part_count == 1
+				? key_of(spot->function, taken ? learnt->taken : LEAVING_ONWARD)
+				: ACTION_SLOW;
+
+		exits[taken].key = key;
+		exits[taken].plain_key = key | ACTION_NONE;
+		learnt->is_plain_entry &= key != ACTION_SLOW;
+	}
+	for (int taken = 0; taken < 2; taken++)
+		__atomic_store_n(&exits[taken].advance, (uint64_t)block->insns << 32 | 1,
+				 __ATOMIC_RELEASE);
 	return NULL;
 }
 
 void block_table_free(struct block_table *table)
 {
-	array_free(&table->exits);
-	array_free(&table->learnt);
+	if (table->exits)
+		munmap(table->exits, TABLE_SIZE);
 	array_free(&table->parts);
 }

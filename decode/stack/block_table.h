@@ -31,12 +31,18 @@ static inline uint32_t function_area(const struct function *function)
 	return function->index + 1;
 }
 
-/* All that the hot loop reads for a range. It is zero until the block is learnt. */
+/* All that the hot loop reads for a range. */
 struct exit_entry {
 	uint64_t advance; /* its instructions in the upper half, and one range in the lower */
 	/* The stack stays as it is into the next range if `key` equals that one's `plain_key`. */
 	uint32_t key, plain_key;
 };
+
+/* 0 until the block is learnt. After that, any thread may read its entries and its learnt_block. */
+static inline uint64_t exit_advance(const struct exit_entry *entry)
+{
+	return __atomic_load_n(&entry->advance, __ATOMIC_ACQUIRE);
+}
 
 /* The part of a block that lies in one function. */
 struct block_part {
@@ -47,12 +53,14 @@ struct block_part {
 struct learnt_block {
 	uint32_t first_part, part_count;
 	enum leaving taken; /* how it is left when its branch is taken */
+	/* A call or a jump to it from another function does nothing but enter its function. */
+	bool is_plain_entry;
 };
 
 struct block_table {
 	const struct block *blocks;
-	ARRAY(struct exit_entry) exits;    /* by range.exit */
-	ARRAY(struct learnt_block) learnt; /* by block */
+	struct exit_entry *exits;    /* by range.exit; these two never move */
+	struct learnt_block *learnt; /* by block */
 	ARRAY(struct block_part) parts;
 };
 
@@ -70,10 +78,9 @@ static inline uint64_t block_end(const struct block *block)
 uint32_t block_instruction_size(const struct region *region, const struct block *block,
 				uint64_t offset);
 
-/* Makes room for `block_count` blocks. */
-MUST_CHECK struct error *block_table_cover(struct block_table *table, size_t block_count);
+MUST_CHECK struct error *block_table_init(struct block_table *table, const struct block *blocks);
 
 MUST_CHECK struct error *block_table_learn(struct block_table *table, struct functions *functions,
-					   const struct range *ranges, size_t count);
+					   uint32_t block);
 
 void block_table_free(struct block_table *table);

@@ -6,39 +6,100 @@
 /* Enough to make the calls rare, and few enough to stay in the cache. */
 #define LONG_QUEUE 128
 
-struct error *ranges_start(struct ranges *ranges, struct task *task, const struct item *item,
-			   size_t block_count)
+/* Events in traced kernel code are placed at whichever stretch the hot loop next hands back. */
+static bool takes_excerpts(const struct ranges *ranges)
+{
+	const struct visits *visits = ranges->threads->visits;
+
+	return ranges->wants_only_sums && !ranges->tally.dates_frames &&
+	       !(visits->input->recording->traces_kernel && visits->log.threads.count);
+}
+
+struct error *ranges_init(struct ranges *ranges, struct threads *threads)
+{
+	const struct task_context *context = threads->context;
+	struct flow *flow = threads->visits->input->flow;
+
+	ranges->threads = threads;
+	ranges->wants_only_sums =
+		!(context->wants & (WANT_CALLS | WANT_RANGES)) && !frames_select(context);
+	ranges->tally.takes_jumps = !context->store.functions.inlines;
+	ranges->tally.dates_frames = context->wants & WANT_POSITIONS;
+	ranges->maker = (struct excerpt_maker){ &ranges->blocks, context->sideband,
+						ranges->tally.takes_jumps };
+	ranges->grafter =
+		(struct grafter){ &ranges->blocks, .known_calls = ranges->tally.known_calls };
+	TRY(block_table_init(&ranges->blocks, flow_blocks(flow)));
+	if (takes_excerpts(ranges))
+		flow_set_digester(flow, excerpt_digester(&ranges->maker));
+	return NULL;
+}
+
+void ranges_free(struct ranges *ranges)
+{
+	if (ranges->threads && takes_excerpts(ranges))
+		flow_stop(ranges->threads->visits->input->flow);
+	array_free(&ranges->batch.stretches);
+	array_free(&ranges->grafter.nodes);
+	block_table_free(&ranges->blocks);
+}
+
+static struct error *learn(struct ranges *ranges, struct range range)
+{
+	return block_table_learn(&ranges->blocks, &ranges->task->context->store.functions,
+				 range_block(range));
+}
+
+/* Functions are numbered as they are met, so blocks are learnt before a batch however it is cut. */
+static struct error *learn_around_excerpts(struct ranges *ranges)
+{
+	const struct excerpt *excerpt = ranges->excerpt;
+
+	for (size_t i = 0; i < ranges->item->ranges.count; i++) {
+		const struct range range = ranges->batch.ranges[i];
+
+		if (excerpt && i == excerpt->first) {
+			i = excerpt->end - 1;
+			excerpt = next_excerpt(excerpt);
+		} else if (!ranges->blocks.exits[range.exit].advance) {
+			TRY(learn(ranges, range));
+		}
+	}
+	return NULL;
+}
+
+/* Cuts the ranges from `first` up to the next excerpt. */
+static struct error *cut_from(struct ranges *ranges, size_t first)
 {
 	struct batch *batch = &ranges->batch;
-	size_t count = item->ranges.count;
+	size_t end = ranges->excerpt ? ranges->excerpt->first : ranges->item->ranges.count;
 
-	ranges->task = task;
-	TRY(block_table_cover(&ranges->blocks, block_count));
-	TRY_ALLOC(array_reserve(&batch->stretches, count + 1));
-	batch->ranges = item->ranges.items;
-	if (unlikely(!find_stretches(batch, ranges->blocks.exits.items, count))) {
-		TRY(block_table_learn(&ranges->blocks, &ranges->task->context->store.functions,
-				      batch->ranges, count));
-		find_stretches(batch, ranges->blocks.exits.items, count);
+	TRY(start_stretches(batch, first, end));
+	for (;;) {
+		find_stretches(batch, ranges->blocks.exits, end);
+		if (likely(batch_cut_end(batch) == end))
+			return NULL;
+		TRY(learn(ranges, batch->ranges[batch_cut_end(batch)]));
 	}
-	ranges->duration = 0;
-	if (item->time != UNKNOWN_TIME && item->end_time != UNKNOWN_TIME)
-		ranges->duration = MIN(
-			unpaused(task->context->sideband, item->thread, item->time, item->end_time),
-			INT64_MAX / 2);
-	batch->time_per_instruction = (double)ranges->duration / MAX(item->ranges.insns, 1);
-	batch->next_stretch = batch->done = batch->time_done = 0;
-	batch->dates_frames = task->context->wants & WANT_POSITIONS;
-	batch->time_before = task->time;
-	batch->instructions_before = task->instructions;
+}
+
+struct error *ranges_start(struct ranges *ranges, struct task *task, const struct item *item)
+{
+	ranges->task = task;
 	ranges->item = item;
-	return NULL;
+	ranges->tally.time_before = task->time;
+	ranges->tally.instructions_before = task->instructions;
+	ranges->excerpt = item->selected ? first_excerpt(item) : NULL;
+	batch_begin(&ranges->batch, item, task->context->sideband);
+	if (ranges->excerpt)
+		TRY(learn_around_excerpts(ranges));
+	return cut_from(ranges, 0);
 }
 
 /* Brings the task's clocks up to what is done of the batch. */
 static void keep_time(struct ranges *ranges)
 {
-	ranges->task->instructions = ranges->batch.instructions_before + ranges->batch.done;
+	ranges->task->instructions = ranges->tally.instructions_before + ranges->batch.done;
 	if (ranges->item->time != UNKNOWN_TIME)
 		ranges->task->time = ranges->item->time + ranges->batch.time_done;
 }
@@ -60,7 +121,7 @@ static void spend(struct ranges *ranges, uint64_t instructions, uint64_t time_do
 
 static struct error *leave_range(struct ranges *ranges, struct range range)
 {
-	enum leaving taken = ranges->blocks.learnt.items[range_block(range)].taken;
+	enum leaving taken = ranges->blocks.learnt[range_block(range)].taken;
 
 	ranges->task->last_range = range;
 	return follow_leave(&ranges->task->stack, &ranges->blocks.blocks[range_block(range)],
@@ -94,25 +155,12 @@ static bool enters_function(const struct stack *stack, const struct spot *spot)
 	       array_last(&stack->frames)->area != function_area(spot->function);
 }
 
-/* Lets the hot loop enter the function in the same way next time. */
-static void remember_call(struct ranges *ranges, uint32_t block, const struct spot *spot)
-{
-	const struct exit_entry *exits = &ranges->blocks.exits.items[2 * (size_t)block];
-	const struct frame *top = array_last(&ranges->task->stack.frames);
-
-	if (exits[false].key != ACTION_SLOW && exits[true].key != ACTION_SLOW &&
-	    !spot->function->outer && spot->function->role != ROLE_SETJMP &&
-	    (spot->starts_function || !spot->function->has_bounds))
-		*known_call_slot(ranges->known_calls, top[-1].node, block) =
-			(struct known_call){ top[-1].node, block, top->node };
-}
-
 static struct error *take_stretch(struct ranges *ranges)
 {
 	struct batch *batch = &ranges->batch;
 	const struct stretch *stretch = &batch->stretches.items[batch->next_stretch++];
 	const uint32_t block = range_block(batch->ranges[stretch_start(stretch)]);
-	const struct learnt_block *learnt = &ranges->blocks.learnt.items[block];
+	const struct learnt_block *learnt = &ranges->blocks.learnt[block];
 	const struct stack *stack = &ranges->task->stack;
 
 	keep_time(ranges);
@@ -122,11 +170,14 @@ static struct error *take_stretch(struct ranges *ranges)
 		const struct block_part *part = &ranges->blocks.parts.items[learnt->first_part + i];
 		uint32_t instructions = learnt->part_count == 1 ? stretch_instructions(stretch)
 								: part->instructions;
-		bool enters = stretch_start(stretch) && enters_function(stack, &part->spot);
+		bool enters = stretch_start(stretch) && learnt->is_plain_entry &&
+			      enters_function(stack, &part->spot);
 
 		TRY(threads_arrive(ranges->threads, ranges->task, &part->spot));
+		/* The hot loop may enter the function in the same way next time. */
 		if (enters)
-			remember_call(ranges, block, &part->spot);
+			know_call(ranges->tally.known_calls, &ranges->blocks,
+				  array_last(&stack->frames)[-1].node, block, stack_node(stack));
 		if (i == 0 && ranges->task->context->wants & WANT_RANGES)
 			TRY(queue_ranges(ranges, stretch));
 		spend(ranges, instructions, batch_time_at(batch, batch->done + instructions));
@@ -139,7 +190,7 @@ static struct error *end_ranges(struct ranges *ranges)
 {
 	const struct item *item = ranges->item;
 
-	spend(ranges, 0, MAX(ranges->duration, ranges->batch.time_done));
+	spend(ranges, 0, MAX(ranges->batch.duration, ranges->batch.time_done));
 	keep_time(ranges);
 	if (item->end_time != UNKNOWN_TIME)
 		ranges->task->time = item->end_time;
@@ -151,7 +202,7 @@ static struct error *end_ranges(struct ranges *ranges)
 static bool carries_on(const struct ranges *ranges)
 {
 	const struct task *task = ranges->task;
-	const struct exit_entry *exits = ranges->blocks.exits.items;
+	const struct exit_entry *exits = ranges->blocks.exits;
 	enum leaving leaving = task->stack.leaving;
 
 	return (leaving == LEAVING_ONWARD || leaving == LEAVING_JUMP ||
@@ -163,37 +214,62 @@ static bool carries_on(const struct ranges *ranges)
 static void spend_plainly(struct ranges *ranges)
 {
 	struct batch *batch = &ranges->batch;
+	struct tally *tally = &ranges->tally;
+	struct task *task = ranges->task;
+	struct stack *stack = &task->stack;
 	uint64_t done = batch->done, time_done = batch->time_done;
 
-	count_plain_stretches(batch, &ranges->task->stack, &ranges->blocks, ranges->known_calls);
-	ranges->task->sums.instructions += batch->done - done;
-	ranges->task->sums.time += batch->time_done - time_done;
-	if (batch->dates_frames) {
-		ranges->task->shown = ranges->task->stack.frames.count;
-		ranges->task->counts.calls += batch->calls;
-		batch->calls = 0;
+	tally->top = array_last(&stack->frames);
+	tally->last = stack->frames.items + MIN(stack->frames.capacity, MAX_FRAMES) - 1;
+	tally->nodes = stack->store->tree.nodes.items;
+	count_plain_stretches(batch, tally, &ranges->blocks);
+	stack->frames.count = tally->top - stack->frames.items + 1;
+	task->sums.instructions += batch->done - done;
+	task->sums.time += batch->time_done - time_done;
+	if (tally->dates_frames) {
+		task->shown = stack->frames.count;
+		task->counts.calls += tally->calls;
+		tally->calls = 0;
 	}
+}
+
+/* Grafts the next excerpt, or else leaves its ranges to be taken as any others. */
+static struct error *take_excerpt(struct ranges *ranges)
+{
+	const struct excerpt *excerpt = ranges->excerpt;
+	struct batch *batch = &ranges->batch;
+	struct task *task = ranges->task;
+
+	ranges->excerpt = next_excerpt(excerpt);
+	if (!excerpt_fits(excerpt, &task->stack))
+		return cut_from(ranges, excerpt->first);
+	TRY(excerpt_graft(excerpt, &ranges->grafter, &task->stack));
+	task->sums.instructions += excerpt->done - batch->done;
+	task->sums.time += excerpt->time_done - batch->time_done;
+	batch->done = excerpt->done;
+	batch->time_done = excerpt->time_done;
+	return cut_from(ranges, excerpt->end);
 }
 
 struct error *ranges_continue(struct ranges *ranges)
 {
 	struct batch *batch = &ranges->batch;
-	bool only_sums = !(ranges->task->context->wants & (WANT_CALLS | WANT_RANGES)) &&
-			 !frames_select(ranges->task->context) && ranges->item->selected;
+	bool only_sums = ranges->wants_only_sums && ranges->item->selected;
 
 	while (batch->next_stretch < batch->stretches.count) {
+		const struct stretch *stretch = &batch->stretches.items[batch->next_stretch];
+
 		if (ranges->task->context->queue.count >= LONG_QUEUE)
 			return NULL;
-		if (only_sums && !batch->next_stretch && carries_on(ranges)) {
-			uint32_t instructions = stretch_instructions(
-				&batch->stretches.items[batch->next_stretch++]);
-
-			spend(ranges, instructions, batch_time_at(batch, instructions));
+		if (only_sums && !stretch_start(stretch) && carries_on(ranges)) {
+			batch->next_stretch++;
+			spend(ranges, stretch_instructions(stretch),
+			      batch_time_at(batch, stretch_instructions(stretch)));
 		} else {
 			TRY(take_stretch(ranges));
 		}
 		if (only_sums)
 			spend_plainly(ranges);
 	}
-	return end_ranges(ranges);
+	return ranges->excerpt ? take_excerpt(ranges) : end_ranges(ranges);
 }

@@ -1,22 +1,30 @@
 /* Takes a batch of ranges a stretch at a time, and leaves the plain ones to the hot loop. */
 #pragma once
 
-#include "decode/stack/hot_loop.h"
+#include "decode/stack/excerpt.h"
 #include "decode/walk/threads.h"
 
+/* It must not move. */
 struct ranges {
 	struct threads *threads;
 	struct block_table blocks;
-	struct known_call known_calls[1 << KNOWN_CALL_BITS]; /* of the store's tree */
-	const struct item *item;                             /* that is being taken, or NULL */
+	struct excerpt_maker maker;
+	struct grafter grafter;
+	bool wants_only_sums; /* nobody needs to see each call and range */
+
+	const struct item *item; /* that is being taken, or NULL */
 	struct task *task;
 	struct batch batch;
-	uint64_t duration;
+	const struct excerpt *excerpt; /* that follows the stretches, or NULL */
+	struct tally tally;            /* of the store's tree */
 };
 
-/* `block_count` is the flow's. */
-MUST_CHECK struct error *ranges_start(struct ranges *ranges, struct task *task,
-				      const struct item *item, size_t block_count);
+/* `ranges` is zeroed, and the functions and visits of `threads` are ready. */
+MUST_CHECK struct error *ranges_init(struct ranges *ranges, struct threads *threads);
+void ranges_free(struct ranges *ranges);
 
-/* Goes on until the batch is done, or the queue is long. */
+MUST_CHECK struct error *ranges_start(struct ranges *ranges, struct task *task,
+				      const struct item *item);
+
+/* Goes on for a while: `item` is NULL once the batch is done. */
 MUST_CHECK struct error *ranges_continue(struct ranges *ranges);

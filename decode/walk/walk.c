@@ -20,18 +20,17 @@ static struct error *prepare(struct walk *walk, const struct walk_options *optio
 	walk->visits = (struct visits){ &walk->input, options->filter,
 					.min_duration = options->min_duration };
 	walk->threads = (struct threads){ &walk->tasks, .visits = &walk->visits };
-	walk->ranges.threads = &walk->threads;
-	walk->ranges.blocks.blocks = flow_blocks(walk->input.flow);
 	TRY(functions_init(&walk->tasks.store.functions, walk->input.code, options->inlines));
 	walk->tasks.store.is_filtered = recording->filters.count;
 	walk->tasks.store.functions.recognise = runtimes_recognise;
 	TRY_ALLOC(array_extend(&walk->trace_is_on, recording->sources.count));
 	/* Even a walk that shows no events needs their call chains, and may be selected by them. */
-	return visits_init(&walk->visits,
-			   options->wants & WANT_KERNEL ||
-				   sideband_counts(recording->sideband).samples ||
-				   selection_is_given(&walk->tasks.selection),
-			   &walk->notes);
+	TRY(visits_init(&walk->visits,
+			options->wants & WANT_KERNEL ||
+				sideband_counts(recording->sideband).samples ||
+				selection_is_given(&walk->tasks.selection),
+			&walk->notes));
+	return ranges_init(&walk->ranges, &walk->threads);
 }
 
 struct error *walk_open(const struct feed *feed, const struct walk_options *options,
@@ -54,12 +53,11 @@ void walk_close(struct walk *walk)
 {
 	if (!walk)
 		return;
+	ranges_free(&walk->ranges);
 	threads_free(&walk->threads);
 	array_free(&walk->trace_is_on);
-	array_free(&walk->ranges.batch.stretches);
 	array_free(&walk->tasks.queue);
 	event_log_free(&walk->visits.log);
-	block_table_free(&walk->ranges.blocks);
 	unwinder_free(&walk->tasks.unwinder);
 	runtimes_free(&walk->tasks.store);
 	call_tree_free(&walk->tasks.store.tree);
@@ -132,7 +130,7 @@ static struct error *take_item(struct walk *walk, const struct item *item)
 		walk->tasks.call.is_cut |=
 			walk->tasks.call.task == task || gap_may_be_anyones(item);
 	if (item->kind == ITEM_RANGES)
-		return ranges_start(&walk->ranges, task, item, flow_block_count(walk->input.flow));
+		return ranges_start(&walk->ranges, task, item);
 	if (item->kind == ITEM_EXCEPTION)
 		return threads_take_exception(&walk->threads, task, item);
 	if (item->kind == ITEM_GAP)
@@ -207,7 +205,7 @@ static struct error *start_new_tree(struct walk *walk)
 	struct call_tree old = walk->tasks.store.tree;
 
 	walk->tasks.store.tree = (struct call_tree){ 0 };
-	memset(walk->ranges.known_calls, 0, sizeof walk->ranges.known_calls);
+	memset(walk->ranges.tally.known_calls, 0, sizeof walk->ranges.tally.known_calls);
 	struct error *error = threads_replant(&walk->threads, &old);
 
 	call_tree_free(&old);

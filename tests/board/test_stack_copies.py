@@ -4,6 +4,7 @@ import re
 import pytest
 
 from support.command import of_type
+from support.positions import LAST, assert_same_as_unindexed, at_times, indexes
 from support.recorder import DATA, Recorder, small_etr_board
 from support.story import folded
 
@@ -34,6 +35,16 @@ def test_stacks_are_whole_after_gaps_and_in_windows(board, program, cstrace, bac
     board.run(f"cstrace record --backend {backend} {options} -- nested {ROUNDS}")
     assert cstrace.json("report", DATA)["account"]["instructions"] < 2 * ROUNDS * 11
     assert share_of_whole_stacks(cstrace) > 0.7
+
+
+def test_starting_in_the_middle_changes_no_stack_event_or_gap(board, program, cstrace):
+    board.install(program("nested", "-fomit-frame-pointer", "-pthread"))
+    board.run(f"cstrace record --backend sysfs --buffer-size 1M --events sched,faults -- nested {ROUNDS}")
+    times = [item["time"] for item in cstrace.items(DATA, view="events") if item["type"] == "gap"]
+    commands = at_times(min(times), max(times))
+    for command in *LAST, *commands, ("report", "--view", "sleep", *commands[0][-2:]):
+        assert_same_as_unindexed(cstrace, DATA, command)
+    assert indexes(cstrace)
 
 
 def test_a_running_process_gets_its_callers_unless_the_copies_are_left_out(board, program, recorder, cstrace):

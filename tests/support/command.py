@@ -19,7 +19,8 @@ class Cstrace:
         """Runs it and checks the exit status, which may be a tuple of those allowed."""
         if "input" not in options:
             options.setdefault("stdin", subprocess.DEVNULL)
-        home = {"HOME": str(self.cwd)} if self.cwd else {}  # away from the user's build-ID cache
+        # Away from the user's caches.
+        home = {"HOME": str(self.cwd), "XDG_CACHE_HOME": f"{self.cwd}/.cache"} if self.cwd else {}
         done = subprocess.run([self.path, *map(str, args)], capture_output=True, cwd=self.cwd,
                               env={**os.environ, **SANITIZERS, **home, **(env or {})},
                               timeout=600, **options)

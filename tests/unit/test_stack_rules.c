@@ -167,7 +167,7 @@ static const char *arrive(uint32_t to)
 static void leave(enum leaving leaving, uint32_t from)
 {
 	uint64_t place = place_of(from);
-	const struct block block = { place >> 32, (uint32_t)place, 4, 1, .isa = ISA_A64 };
+	const struct block block = { (uint32_t)place, place >> 32, 4, 1, .isa = ISA_A64 };
 
 	assert_ok(follow_leave(&world.stack, &block, leaving));
 }

@@ -277,10 +277,24 @@ static void locate(struct builder *builder, struct entry *entry, uint64_t addres
 		entry->owner = entry->mapping->owner;
 }
 
+/* Of a thread that nobody will see, such as the recorder's own, one address says all that counts.
+ */
+static bool repeats_hidden_address(const struct builder *builder)
+{
+	const struct decoding *decoding = builder->binder.decoding;
+	const struct thread *thread = builder->binder.thread;
+	const struct piece *piece = builder->piece;
+
+	return piece->entries.count > builder->undated &&
+	       array_last(&piece->entries)->item.kind == ITEM_ADDRESS && thread &&
+	       array_last(&piece->entries)->item.thread == thread && decoding->filter &&
+	       !filter_selects_thread(decoding->filter, decoding->recording, thread);
+}
+
 void builder_no_code(struct builder *builder, uint64_t address)
 {
 	close_ranges(builder);
-	if (address == builder->blind_at)
+	if (address == builder->blind_at || repeats_hidden_address(builder))
 		return;
 	struct entry *entry = append(builder, ITEM_ADDRESS);
 

@@ -483,6 +483,19 @@ static bool run(struct fast *fast)
 	return false;
 }
 
+/* Room for the most that the bytes can give, so the loop never checks. Few pages are touched. */
+static struct error *make_room(struct piece *piece)
+{
+	size_t most = ETM4_MOST_ATOMS * piece->bytes.count + 1;
+
+	if (most <= piece->ranges.capacity)
+		return NULL;
+	/* Growing it would copy, and so touch, all of them. */
+	array_free(&piece->ranges);
+	TRY_ALLOC(array_reserve(&piece->ranges, most + most / 2));
+	return NULL;
+}
+
 struct error *fast_decode(struct fast *fast, struct piece *piece)
 {
 	struct decoding *decoding = fast->decoding;
@@ -491,9 +504,7 @@ struct error *fast_decode(struct fast *fast, struct piece *piece)
 	piece->by_fast_path = false;
 	if (!source_is_plain(source) || piece->continues || piece->open_ended)
 		return NULL;
-	/* Room for the most that the bytes can give, so the loop never checks. Few pages are
-	 * touched. */
-	TRY_ALLOC(array_reserve(&piece->ranges, ETM4_MOST_ATOMS * piece->bytes.count + 1));
+	TRY(make_room(piece));
 	builder_begin(&fast->builder, decoding, piece);
 	fast->piece = piece;
 	fast->source = source;

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "decode/flow/clock.h"
+#include "decode/flow/digester.h"
 #include "decode/flow/engine/blocks.h"
+#include "decode/flow/filter.h"
 #include "decode/flow/stream/streams.h"
 
 /* Where in the trace a space began, as orders (see binder.h). */
@@ -19,6 +21,8 @@ struct decoding {
 	struct blocks blocks;
 	ARRAY(struct change_bounds) changes; /* by the index of the space, or empty */
 	bool opencsd_only;
+	const struct flow_filter *filter; /* or NULL */
+	struct digester digester;         /* or zeroed */
 };
 
 /* Whether timestamps can be compared with the sideband's times. */
@@ -60,7 +64,8 @@ struct entry {
 	int64_t thread_id; /* from the trace, when the sideband has no such thread; or UNKNOWN_ID */
 	const struct mapping *mapping; /* ITEM_ADDRESS and ITEM_GAP: the code there, or NULL */
 	const struct thread *owner;    /* with no thread: the only process that has this code */
-	size_t first_range;
+	uint32_t first_range;
+	uint32_t digest; /* where it starts in the piece's, plus one; or 0 */
 	enum trace_error trace_error;
 	bool starts_burst; /* the source has just begun to run this thread, or to trace it */
 };
@@ -85,6 +90,7 @@ struct piece {
 
 	ARRAY(struct range) ranges;
 	ARRAY(struct entry) entries;
+	struct digest digests;
 	unsigned quirks;
 	bool by_fast_path;
 	struct opencsd *open_decoder;

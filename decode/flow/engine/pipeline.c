@@ -27,6 +27,7 @@ struct worker {
 	pthread_t thread;
 	struct fast *fast;
 	struct opencsd **decoders; /* by source, made when first needed */
+	void *scratch;             /* the digester's */
 };
 
 struct pipeline {
@@ -35,6 +36,7 @@ struct pipeline {
 	struct streams *streams;
 	struct worker workers[MAX_JOBS]; /* the first is the calling thread */
 	int jobs, started;
+	bool needs_threads;
 
 	pthread_mutex_t lock; /* guards the rest */
 	pthread_cond_t can_cut, progressed;
@@ -64,6 +66,33 @@ static struct error *decode(struct worker *worker, struct piece *piece, struct o
 	TRY(opencsd_decode(*decoder, piece));
 	if (piece->open_ended)
 		piece->open_decoder = TAKE(*decoder);
+	return NULL;
+}
+
+/* Whether the merge will leave the time that the batch took as it is. */
+static bool has_settled_times(const struct item *item)
+{
+	return item->end_time == UNKNOWN_TIME || (item->thread && item->time != UNKNOWN_TIME);
+}
+
+static struct error *digest(struct worker *worker, struct piece *piece)
+{
+	const struct decoding *decoding = worker->pipeline->decoding;
+
+	piece->digests.count = 0;
+	array_for_each (entry, &piece->entries) {
+		struct item item = entry->item;
+		size_t start = piece->digests.count;
+
+		if (!decoding_has_times(decoding))
+			item.time = item.end_time = UNKNOWN_TIME;
+		if (item.kind != ITEM_RANGES || !has_settled_times(&item))
+			continue;
+		item.ranges.items = piece->ranges.items + entry->first_range;
+		TRY(decoding->digester.digest(decoding->digester.context, &worker->scratch, &item,
+					      &piece->digests));
+		entry->digest = piece->digests.count > start ? start + 1 : 0;
+	}
 	return NULL;
 }
 
@@ -144,6 +173,9 @@ static void decode_unlocked(struct worker *worker, struct piece *piece, struct o
 
 	pthread_mutex_unlock(&pipeline->lock);
 	piece->error = decode(worker, piece, open);
+	/* The calling thread would only be handing work to itself. */
+	if (!piece->error && pipeline->decoding->digester.digest && worker != pipeline->workers)
+		piece->error = digest(worker, piece);
 	pthread_mutex_lock(&pipeline->lock);
 	piece->decoded = true;
 	pthread_cond_signal(&pipeline->progressed);
@@ -213,11 +245,30 @@ static bool is_worth_waking(const struct pipeline *pipeline)
 	return pipeline->ahead <= MAX(pipeline->most_ahead / 2, (size_t)pipeline->started);
 }
 
+/* If a thread cannot be started, the others do its share. Signals stay the caller's. */
+static void start_threads(struct pipeline *pipeline)
+{
+	sigset_t all, old;
+
+	pipeline->needs_threads = false;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &old);
+	for (struct worker *worker = pipeline->workers + 1;
+	     worker < pipeline->workers + pipeline->jobs; worker++) {
+		if (pthread_create(&worker->thread, NULL, work, worker) != 0)
+			break;
+		pipeline->started++;
+	}
+	pthread_sigmask(SIG_SETMASK, &old, NULL);
+}
+
 struct error *pipeline_next(struct pipeline *pipeline, uint32_t source, struct piece **piece)
 {
 	struct queue *queue = &pipeline->queues[source];
 	struct opencsd *open = queue->handed ? TAKE(queue->handed->open_decoder) : NULL;
 
+	if (pipeline->needs_threads)
+		start_threads(pipeline);
 	pthread_mutex_lock(&pipeline->lock);
 	recycle(pipeline, TAKE(queue->handed));
 	struct error *error = await_piece(pipeline, source, &open);
@@ -245,24 +296,7 @@ static struct error *equip(struct pipeline *pipeline, struct worker *worker)
 	return NULL;
 }
 
-/* If a thread cannot be started, the others do its share. Signals stay the caller's. */
-static void start_threads(struct pipeline *pipeline)
-{
-	sigset_t all, old;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
-	for (struct worker *worker = pipeline->workers + 1;
-	     worker < pipeline->workers + pipeline->jobs; worker++) {
-		if (pthread_create(&worker->thread, NULL, work, worker) != 0)
-			break;
-		pipeline->started++;
-	}
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
-}
-
-/* Leaves it with no threads, no streams, and only spare pieces. */
-static void halt(struct pipeline *pipeline)
+void pipeline_stop(struct pipeline *pipeline)
 {
 	pthread_mutex_lock(&pipeline->lock);
 	pipeline->stopping = true;
@@ -288,7 +322,7 @@ struct error *pipeline_seek(struct pipeline *pipeline, const struct piece_origin
 {
 	const struct decoding *decoding = pipeline->decoding;
 
-	halt(pipeline);
+	pipeline_stop(pipeline);
 	TRY(streams_open(decoding->recording, decoding->clock.method == CLOCK_METHOD_NONE,
 			 &pipeline->streams));
 	for (size_t source = 0; origins && source < pipeline->source_count; source++) {
@@ -298,7 +332,7 @@ struct error *pipeline_seek(struct pipeline *pipeline, const struct piece_origin
 		pipeline->queues[source].cutter.in_segment = !origin->is_first;
 	}
 	pipeline->stopping = false;
-	start_threads(pipeline);
+	pipeline->needs_threads = true;
 	return NULL;
 }
 
@@ -340,6 +374,7 @@ static void free_pieces(struct piece *piece)
 		array_free(&piece->marks);
 		array_free(&piece->ranges);
 		array_free(&piece->entries);
+		array_free(&piece->digests);
 		free(piece);
 	}
 }
@@ -348,7 +383,7 @@ void pipeline_close(struct pipeline *pipeline)
 {
 	if (!pipeline)
 		return;
-	halt(pipeline);
+	pipeline_stop(pipeline);
 	for (struct worker *worker = pipeline->workers; worker < pipeline->workers + MAX_JOBS;
 	     worker++) {
 		for (size_t source = 0; worker->decoders && source < pipeline->source_count;
@@ -356,6 +391,8 @@ void pipeline_close(struct pipeline *pipeline)
 			opencsd_free(worker->decoders[source]);
 		free(worker->decoders);
 		fast_free(worker->fast);
+		if (worker->scratch)
+			pipeline->decoding->digester.free_scratch(worker->scratch);
 	}
 	free_pieces(pipeline->spares);
 	free(pipeline->queues);

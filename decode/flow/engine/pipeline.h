@@ -5,9 +5,15 @@
 
 struct pipeline;
 
-/* `jobs` counts the calling thread, which decodes too whenever it would have to wait. */
+/*
+ * `jobs` counts the calling thread, which decodes too whenever it would have to wait. The others
+ * start with the first pipeline_next(); until then, `decoding` may change.
+ */
 MUST_CHECK struct error *pipeline_open(struct decoding *decoding, int jobs,
 				       struct pipeline **pipeline);
+
+/* Ends the other threads, and drops all pieces. Only pipeline_seek() can make it go on. */
+void pipeline_stop(struct pipeline *pipeline);
 
 /* Accepts NULL. */
 void pipeline_close(struct pipeline *pipeline);

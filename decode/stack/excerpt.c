@@ -1,0 +1,280 @@
+/* Runs the hot loop on a stack and a tree that know only blocks, and later names what it found. */
+#include "decode/stack/excerpt.h"
+
+/* Grafting a shorter excerpt, or one with more nodes for its length, would save nothing. */
+#define LEAST_RANGES 16
+#define LEAST_RANGES_A_NODE 3
+
+/* Too much of a shorter batch returns to callers from before it. */
+#define SHORTEST_BATCH 512
+
+#define MAX_DEPTH 256
+
+/* The first frame is there so that the hot loop may look below the second, which is the base. */
+#define BASE_FRAME 1
+
+/* A node as it is kept in a digest. The first is the base, and parents come before children. */
+struct excerpt_node {
+	uint32_t parent, block; /* the block at which it was entered */
+	uint64_t instructions, time, calls;
+};
+
+/* One thread's. Each excerpt has new nodes, so the known calls of earlier ones match nothing. */
+struct workshop {
+	const struct excerpt_maker *maker;
+	struct batch batch;
+	struct tally tally;
+	struct frame frames[BASE_FRAME + 1 + MAX_DEPTH];
+	ARRAY(struct node) nodes; /* `next_in_bucket` is the block */
+};
+
+/* With this many nodes used up, they and the known calls are dropped. */
+#define STALE_NODES 16384
+
+static struct error *add_node(struct workshop *shop, uint32_t parent, uint32_t block)
+{
+	TRY_ALLOC(array_push(&shop->nodes,
+			     (struct node){ .parent = parent, .next_in_bucket = block }));
+	shop->tally.nodes = shop->nodes.items;
+	return NULL;
+}
+
+/* The frame from which the next stretch enters a function, if all it lacks is a node. */
+static const struct frame *plain_caller(const struct workshop *shop, const struct range *to)
+{
+	const struct block_table *table = shop->maker->table;
+	const struct tally *tally = &shop->tally;
+	enum action action = table->exits[to[-1].exit].key & ACTION_NONE;
+
+	if (!table->learnt[range_block(*to)].is_plain_entry || tally->top >= tally->last)
+		return NULL;
+	if (action == ACTION_CALL)
+		return tally->top;
+	return action == ACTION_NONE && tally->takes_jumps && tally->top > shop->frames + BASE_FRAME
+		       ? tally->top - 1
+		       : NULL;
+}
+
+/* Counts stretches for as long as they belong to the excerpt. */
+static struct error *grow_excerpt(struct workshop *shop, struct excerpt *excerpt)
+{
+	struct batch *batch = &shop->batch;
+
+	for (;;) {
+		count_plain_stretches(batch, &shop->tally, shop->maker->table);
+		excerpt->end = stretch_start(&batch->stretches.items[batch->next_stretch]);
+		if (batch->next_stretch == batch->stretches.count)
+			return NULL;
+		const struct frame *caller = plain_caller(shop, &batch->ranges[excerpt->end]);
+		const uint32_t block = range_block(batch->ranges[excerpt->end]);
+
+		if (!caller)
+			return NULL;
+		know_call(shop->tally.known_calls, shop->maker->table, caller->node, block,
+			  shop->nodes.count);
+		TRY(add_node(shop, caller->node, block));
+		excerpt->depth = MAX(excerpt->depth, caller + 1 - (shop->frames + BASE_FRAME));
+	}
+}
+
+static const struct excerpt_node *nodes_of(const struct excerpt *excerpt)
+{
+	return (const struct excerpt_node *)(excerpt + 1);
+}
+
+static const struct frame *frames_of(const struct excerpt *excerpt)
+{
+	return (const struct frame *)(nodes_of(excerpt) + excerpt->node_count);
+}
+
+static struct error *put(struct digest *digest, const void *bytes, size_t size)
+{
+	TRY_ALLOC(array_reserve(digest, digest->count + size));
+	memcpy(digest->items + digest->count, bytes, size);
+	digest->count += size;
+	return NULL;
+}
+
+static struct error *put_excerpt(const struct workshop *shop, const struct excerpt *excerpt,
+				 struct digest *digest)
+{
+	const struct frame *base = &shop->frames[BASE_FRAME];
+
+	TRY(put(digest, excerpt, sizeof *excerpt));
+	for (size_t i = base->node; i < shop->nodes.count; i++) {
+		const struct node *node = &shop->nodes.items[i];
+		const struct excerpt_node kept = { node->parent - base->node, node->next_in_bucket,
+						   node->instructions, node->time, node->calls };
+
+		TRY(put(digest, &kept, sizeof kept));
+	}
+	for (const struct frame *frame = base + 1; frame <= shop->tally.top; frame++) {
+		const struct frame kept = { frame->return_place, frame->node - base->node,
+					    .area = frame->area };
+
+		TRY(put(digest, &kept, sizeof kept));
+	}
+	return NULL;
+}
+
+static void pass(struct batch *batch, uint64_t instructions)
+{
+	batch->done += instructions;
+	batch->time_done = batch_time_at(batch, batch->done);
+}
+
+/* The first range of the next stretch is left to follow.h, which knows how it was reached. */
+static struct error *make_excerpt(struct workshop *shop, struct digest *digest)
+{
+	struct batch *batch = &shop->batch;
+	const struct stretch *stretch = &batch->stretches.items[batch->next_stretch++];
+	const struct range first = batch->ranges[stretch_start(stretch)];
+	const uint32_t area = shop->maker->table->exits[first.exit].key >> ACTION_BITS;
+	const uint32_t arrival = shop->maker->table->blocks[range_block(first)].insns;
+	const uint32_t base = shop->nodes.count;
+	struct excerpt excerpt = { .first = stretch_start(stretch) + 1 };
+
+	pass(batch, arrival);
+	if (!area)
+		return NULL;
+	const uint64_t time_before = batch->time_done;
+
+	TRY(add_node(shop, base, 0));
+	pass(batch, stretch_instructions(stretch) - arrival);
+	shop->nodes.items[base].instructions = stretch_instructions(stretch) - arrival;
+	shop->nodes.items[base].time = batch->time_done - time_before;
+	shop->tally.top = &shop->frames[BASE_FRAME];
+	*shop->tally.top = (struct frame){ NOWHERE, base, .area = area };
+	TRY(grow_excerpt(shop, &excerpt));
+	excerpt.node_count = shop->nodes.count - base;
+	if (excerpt.end - excerpt.first < LEAST_RANGES + LEAST_RANGES_A_NODE * excerpt.node_count)
+		return NULL;
+	excerpt.frame_count = shop->tally.top - &shop->frames[BASE_FRAME];
+	excerpt.done = batch->done;
+	excerpt.time_done = batch->time_done;
+	return put_excerpt(shop, &excerpt, digest);
+}
+
+static struct error *make_excerpts(struct workshop *shop, size_t count, struct digest *digest)
+{
+	const struct block_table *table = shop->maker->table;
+	struct batch *batch = &shop->batch;
+
+	for (size_t next = 0; next < count;) {
+		TRY(start_stretches(batch, next, count));
+		find_stretches(batch, table->exits, count);
+		while (batch->next_stretch < batch->stretches.count) {
+			if (!shop->nodes.count || shop->nodes.count >= STALE_NODES) {
+				memset(shop->tally.known_calls, 0, sizeof shop->tally.known_calls);
+				shop->nodes.count = 0;
+				TRY(add_node(shop, NO_STACK, 0));
+			}
+			TRY(make_excerpt(shop, digest));
+		}
+		next = batch_cut_end(batch);
+		if (next < count)
+			pass(batch, table->blocks[range_block(batch->ranges[next++])].insns);
+	}
+	return NULL;
+}
+
+static struct error *digest_batch(const void *context, void **scratch, const struct item *item,
+				  struct digest *digest)
+{
+	const struct excerpt_maker *maker = context;
+	const size_t start = digest->count;
+	struct workshop *shop = *scratch;
+
+	if (item->ranges.count < SHORTEST_BATCH)
+		return NULL;
+	if (!shop) {
+		TRY_ALLOC(shop = *scratch = calloc(1, sizeof *shop));
+		shop->maker = maker;
+		shop->tally.last = shop->frames + COUNT_OF(shop->frames) - 1;
+		shop->tally.takes_jumps = maker->takes_jumps;
+	}
+	batch_begin(&shop->batch, item, maker->sideband);
+	TRY(make_excerpts(shop, item->ranges.count, digest));
+	/* An excerpt that ends at 0 ends the row. */
+	return digest->count > start ? put(digest, &(struct excerpt){ 0 }, sizeof(struct excerpt))
+				     : NULL;
+}
+
+static void free_workshop(void *scratch)
+{
+	struct workshop *shop = scratch;
+
+	array_free(&shop->batch.stretches);
+	array_free(&shop->nodes);
+	free(shop);
+}
+
+struct digester excerpt_digester(const struct excerpt_maker *maker)
+{
+	return (struct digester){ digest_batch, free_workshop, maker };
+}
+
+const struct excerpt *first_excerpt(const struct item *item)
+{
+	return item->ranges.digest;
+}
+
+const struct excerpt *next_excerpt(const struct excerpt *excerpt)
+{
+	const struct excerpt *next = (const void *)(frames_of(excerpt) + excerpt->frame_count);
+
+	return next->end ? next : NULL;
+}
+
+bool excerpt_fits(const struct excerpt *excerpt, const struct stack *stack)
+{
+	return stack_top(stack) + excerpt->depth <= MAX_TREE_DEPTH &&
+	       stack->store->tree.nodes.count + excerpt->node_count < MAX_TREE_NODES;
+}
+
+static struct error *find_callee(struct grafter *grafter, struct stack_store *store,
+				 uint32_t caller, uint32_t block, uint32_t *callee)
+{
+	const struct block_table *table = grafter->table;
+	const uint64_t key = known_call_key(caller, block);
+	const struct known_call *call = known_call_slot(grafter->known_calls, key);
+	const struct function *function;
+
+	if (call->key == key) {
+		*callee = call->callee;
+		return NULL;
+	}
+	TRY(functions_entered_at(&store->functions,
+				 &table->parts.items[table->learnt[block].first_part].spot,
+				 &function));
+	TRY(call_tree_child(&store->tree, caller, function, callee));
+	know_call(grafter->known_calls, table, caller, block, *callee);
+	return NULL;
+}
+
+struct error *excerpt_graft(const struct excerpt *excerpt, struct grafter *grafter,
+			    struct stack *stack)
+{
+	const struct excerpt_node *nodes = nodes_of(excerpt);
+
+	TRY_ALLOC(array_reserve(&grafter->nodes, excerpt->node_count));
+	uint32_t *grafted = grafter->nodes.items;
+
+	grafted[0] = stack_node(stack);
+	for (uint32_t i = 0; i < excerpt->node_count; i++) {
+		if (i)
+			TRY(find_callee(grafter, stack->store, grafted[nodes[i].parent],
+					nodes[i].block, &grafted[i]));
+		node_add(&stack->store->tree.nodes.items[grafted[i]],
+			 &(struct node){ .instructions = nodes[i].instructions,
+					 .time = nodes[i].time,
+					 .calls = nodes[i].calls });
+	}
+	for (uint32_t i = 0; i < excerpt->frame_count; i++) {
+		struct frame frame = frames_of(excerpt)[i];
+
+		frame.node = grafted[frame.node];
+		TRY_ALLOC(array_push(&stack->frames, frame));
+	}
+	return NULL;
+}
