@@ -27,7 +27,7 @@ static const struct option_spec export_options[] = {
 	{ "max-depth", 0, OPTION_INT, FIELD(max_depth), "N",
 	  "perfetto, pftrace: keep the N outermost levels of calls", NULL },
 	{ "binary", 0, OPTION_STRING, FIELD(host.job.binary), "NAME",
-	  "autofdo, lcov: the program or library to describe", NULL },
+	  "lcov and the optimisers' profiles: the program or library to describe", NULL },
 	{ 0 },
 };
 

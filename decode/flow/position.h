@@ -3,22 +3,9 @@
 
 #include "common/archive.h"
 #include "decode/flow/flow.h"
-
-/* A flow's progress is 0 at first, grows with the trace that it decodes, and is this at its end. */
-#define FLOW_END (UINT64_MAX - 1)
-#define FLOW_NEVER UINT64_MAX
+#include "decode/flow/watch.h"
 
 uint64_t flow_progress(const struct flow *flow);
-
-/*
- * flow_next() calls `arrive` at the first place with at least that progress, which is the same
- * place in every run. `arrive` may archive the position, and must set the next watch.
- */
-struct flow_watch {
-	uint64_t progress;
-	struct error *(*arrive)(void *context);
-	void *context;
-};
 
 void flow_set_watch(struct flow *flow, struct flow_watch watch);
 

@@ -6,7 +6,7 @@
 #include "decode/flow/gaps.h"
 #include "decode/flow/merge.h"
 #include "decode/flow/placeholders.h"
-#include "decode/flow/position.h"
+#include "decode/flow/watch.h"
 
 /* What carries over from one piece of a source to the next. */
 struct source_state {

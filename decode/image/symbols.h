@@ -40,10 +40,12 @@ struct source_line {
 
 struct source_place {
 	struct source_line at;
+	uint32_t first_line; /* that declares the function that holds the code; or 0 */
 	uint32_t inline_count;
 	struct inlined_call {
-		const char *name;
+		const char *name, *linkage_name; /* the second may be NULL */
 		struct source_line called_from;
+		uint32_t first_line;
 	} inlined[MAX_INLINE_DEPTH]; /* outermost first */
 };
 

@@ -87,7 +87,7 @@ static struct error *open_stages(struct job *job, struct needs needs)
 	if (needs_stacks)
 		TRY(walk_open(&job->feed, &walk_options, &job->walk));
 	TRY(route_open(&job->feed, job->walk,
-		       &(struct index_options){ flow_options, walk_options.inlines }, goal_of(job),
+		       &(struct index_options){ flow_options, walk_options.inlines, walk_options.wants & WANT_WHOLE_CALLS }, goal_of(job),
 		       &job->route));
 	if (needs_stacks && !is_walk)
 		job->feed = walk_as_feed(job->walk);

@@ -31,7 +31,10 @@
 	ROW(callgrind_export)                                                                      \
 	ROW(perfetto_export)                                                                       \
 	ROW(pftrace_export)                                                                        \
+	ROW(afdo_export)                                                                           \
 	ROW(autofdo_export)                                                                        \
+	ROW(profgen_export)                                                                        \
+	ROW(bolt_export)                                                                           \
 	ROW(lcov_export)                                                                           \
 	ROW(symfs_export)                                                                          \
 	ROW(snapshot_export)

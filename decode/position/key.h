@@ -7,6 +7,7 @@
 struct index_options {
 	struct flow_options flow; /* of its filter, only the threads count */
 	bool inlines;
+	bool whole_calls; /* WANT_WHOLE_CALLS */
 };
 
 /*

@@ -4,6 +4,7 @@
 #include "common/partition.h"
 #include "decode/isa/instruction.h"
 #include "decode/profile/covered_functions.h"
+#include "decode/profile/levels.h"
 #include "elf/file.h"
 
 /* B.cond and BC.cond; CBZ, CBNZ, TBZ and TBNZ. */
@@ -12,17 +13,12 @@
 #define A64_TEST_MASK 0x7c000000U
 #define A64_TEST 0x34000000U
 
-/* Each instruction from here to the next level ran `count` times. */
-struct level {
-	uint64_t address, count;
-};
-
 struct coverer {
 	struct code *code;
 	const struct execution *execution;
 	struct image_file file;
 	struct elf_file elf;
-	ARRAY(struct level) levels;
+	struct levels levels;
 	ARRAY(struct executed_range) conditionals; /* by their last instruction */
 	struct coverage *coverage;
 };
@@ -34,13 +30,6 @@ static void close_coverer(struct coverer *coverer)
 	array_free(&coverer->conditionals);
 }
 
-static int compare_levels(const void *first, const void *second)
-{
-	const struct level *a = first, *b = second;
-
-	return COMPARE(a->address, b->address);
-}
-
 static int compare_conditionals(const void *first, const void *second)
 {
 	const struct executed_range *a = first, *b = second;
@@ -50,40 +39,11 @@ static int compare_conditionals(const void *first, const void *second)
 
 static struct error *read_ranges(struct coverer *coverer)
 {
-	uint64_t count = 0;
-	size_t kept = 0;
-
-	array_for_each (range, &coverer->execution->ranges) {
-		TRY_ALLOC(
-			array_push(&coverer->levels, (struct level){ range->start, range->count }));
-		TRY_ALLOC(
-			array_push(&coverer->levels, (struct level){ range->end, -range->count }));
+	array_for_each (range, &coverer->execution->ranges)
 		if (range->conditional)
 			TRY_ALLOC(array_push(&coverer->conditionals, *range));
-	}
 	array_sort(&coverer->conditionals, compare_conditionals);
-	array_sort(&coverer->levels, compare_levels);
-	/* So far each holds a change: sum them up. */
-	array_for_each (change, &coverer->levels) {
-		count += change->count;
-		if (kept && coverer->levels.items[kept - 1].address == change->address)
-			kept--;
-		coverer->levels.items[kept++] = (struct level){ change->address, count };
-	}
-	coverer->levels.count = kept;
-	return NULL;
-}
-
-/* How often the busiest instruction between two addresses ran. */
-static uint64_t highest_count(const struct coverer *coverer, uint64_t start, uint64_t end)
-{
-	const struct level *levels = coverer->levels.items;
-	size_t next = PARTITION_POINT(i, coverer->levels.count, levels[i].address <= start);
-	uint64_t highest = next ? levels[next - 1].count : 0;
-
-	for (; next < coverer->levels.count && levels[next].address < end; next++)
-		highest = MAX(highest, levels[next].count);
-	return highest;
+	return levels_of(coverer->execution, &coverer->levels);
 }
 
 /* The branches that ran, once for each range that ends in one. */
@@ -126,7 +86,7 @@ static struct error *add_line(void *context, uint64_t start, uint64_t end, struc
 	struct coverer *coverer = context;
 	struct covered branch = { .kind = COVERED_BRANCH, .place = place, .address = start };
 	struct covered line = { COVERED_LINE, place, start,
-				.count = highest_count(coverer, start, end) };
+				.count = highest_count(&coverer->levels, start, end) };
 	struct source_place source;
 	uint64_t until;
 
@@ -147,14 +107,14 @@ static uint64_t entries_of(const struct coverer *coverer, const struct symbol *f
 {
 	const struct executed_branch *branches = coverer->execution->branches.items;
 	size_t count = coverer->execution->branches.count;
-	uint64_t entries = highest_count(coverer, function->start, function->start + 1);
+	uint64_t entries = highest_count(&coverer->levels, function->start, function->start + 1);
 
 	for (size_t next = PARTITION_POINT(i, count, branches[i].from < function->start);
 	     next < count && branches[next].from < function->end; next++)
 		if (branches[next].to == function->start && !branches[next].is_call)
 			entries -= MIN(entries, branches[next].count);
 	/* It may have been entered before the trace began. */
-	return entries ?: highest_count(coverer, function->start, function->end) != 0;
+	return entries ?: highest_count(&coverer->levels, function->start, function->end) != 0;
 }
 
 static struct error *add_functions(struct coverer *coverer)

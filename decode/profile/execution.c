@@ -118,10 +118,11 @@ static struct error *share_out(const struct counter *counter, struct executions 
 		uint32_t from = entry->key >> 32, to = (uint32_t)entry->key;
 		uint8_t ending = counter->blocks[from].ending;
 		struct execution *execution = execution_of(counter, from, by_image);
-		struct executed_branch branch = { range_of(counter, from).last,
-						  range_of(counter, to).start, entry->value,
-						  ending == ENDING_CALL ||
-							  ending == ENDING_INDIRECT_CALL };
+		struct executed_branch branch = {
+			range_of(counter, from).last, range_of(counter, to).start, entry->value,
+			ending == ENDING_CALL || ending == ENDING_INDIRECT_CALL,
+			ending == ENDING_INDIRECT_CALL || ending == ENDING_INDIRECT_JUMP
+		};
 
 		if (execution == execution_of(counter, to, by_image))
 			TRY_ALLOC(array_push(&execution->branches, branch));

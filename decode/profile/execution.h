@@ -12,7 +12,7 @@ struct executed_range {
 
 struct executed_branch {
 	uint64_t from, to, count;
-	bool is_call;
+	bool is_call, is_indirect; /* a return counts as neither */
 };
 
 struct execution {

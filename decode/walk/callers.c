@@ -6,17 +6,11 @@
 /* The kernel makes most copies at once. Past a gap, a later one may be of another visit. */
 #define USUAL_DELAY NS_PER_MS
 
-static bool has_found(const struct task *task)
-{
-	return callers_tell_anything(&task->callers) &&
-	       task->callers_base == task->stack.base_changes;
-}
-
 static bool needs_callers(const struct visits *visits, const struct task *task)
 {
 	return visits->input->recording->stacks.copies.count && task->visit.kind != VISIT_NONE &&
 	       task->visit.kind != VISIT_UNSEEN && task->visit.depth <= stack_top(&task->stack) &&
-	       stack_has_unknown_base(&task->stack) && !has_found(task);
+	       stack_has_unknown_base(&task->stack) && !callers_are_found(task);
 }
 
 static struct error *look_between(const struct visits *visits, struct task *task, uint64_t from,
@@ -65,7 +59,7 @@ struct error *callers_add(struct task *task)
 	struct visit *visit = &task->visit;
 	size_t before = stack->frames.count;
 
-	if (likely(!has_found(task)))
+	if (likely(!callers_are_found(task)))
 		return NULL;
 	TRY(anchor_reveal(stack, &task->callers));
 	if (visit->kind != VISIT_NONE && visit->depth >= OUTERMOST_KNOWN_FRAME &&
@@ -80,7 +74,7 @@ struct error *callers_add_if_harmless(struct task *task)
 {
 	const struct task_context *context = task->context;
 
-	if (likely(!has_found(task)) || ((context->wants & WANT_CALLS || frames_select(context)) &&
+	if (likely(!callers_are_found(task)) || ((context->wants & WANT_WHOLE_CALLS || frames_select(context)) &&
 					 stack_host_top(&task->stack) > OUTERMOST_KNOWN_FRAME))
 		return NULL;
 	return callers_add(task);

@@ -3,6 +3,13 @@
 
 #include "decode/walk/visits.h"
 
+/* Whether some were found, and are not in the stack yet. */
+static inline bool callers_are_found(const struct task *task)
+{
+	return callers_tell_anything(&task->callers) &&
+	       task->callers_base == task->stack.base_changes;
+}
+
 /*
  * The task's visit to the kernel is about to end, at `time`. If `is_sure`, the trace has had no gap
  * since the visit began.

@@ -7,12 +7,15 @@
 
 /* The less is wanted, the faster it runs. */
 enum walk_wants {
-	WANT_CALLS = 1 << 0,      /* WALK_ENTER and WALK_EXIT */
+	WANT_FRAMES = 1 << 0,      /* WALK_ENTER and WALK_EXIT */
 	WANT_RANGES = 1 << 1,     /* WALK_RANGES */
 	WANT_ITEMS = 1 << 2,      /* WALK_ITEM */
 	WANT_KERNEL = 1 << 3,     /* WALK_KERNEL */
 	WANT_UNSELECTED = 1 << 4, /* also the ranges and items that are not selected */
 	WANT_POSITIONS = 1 << 5,  /* it is to be saved: see position.h */
+	/* Callers that a stack copy tells are added only where that cuts no open call. */
+	WANT_WHOLE_CALLS = 1 << 6,
+	WANT_CALLS = WANT_FRAMES | WANT_WHOLE_CALLS,
 	WANT_FEED = WANT_RANGES | WANT_ITEMS | WANT_UNSELECTED,
 };
 

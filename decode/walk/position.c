@@ -165,6 +165,11 @@ struct error *walk_forget_thread(struct walk *walk, size_t thread)
 	return NULL;
 }
 
+size_t walk_queued(const struct walk *walk)
+{
+	return walk->tasks.queue.count - walk->queue_next;
+}
+
 void walk_abandon_batch(struct walk *walk)
 {
 	if (TAKE(walk->ranges.item))

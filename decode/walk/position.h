@@ -1,6 +1,6 @@
 /*
  * The walk's part of a position: see the flow's position.h. Only a walk that wants WANT_POSITIONS
- * can be saved. Any can be restored that has the same threads and inlining, and no selection.
+ * can be saved. Any can be restored that has the same threads, inlining and WANT_WHOLE_CALLS, and no selection.
  *
  * A step is a range, an exception or a gap. The steps of a walk are numbered from 0.
  */
@@ -42,5 +42,7 @@ MUST_CHECK struct error *walk_archive_thread(struct walk *walk, struct archive a
 /* Restores a thread to before it was seen. */
 MUST_CHECK struct error *walk_forget_thread(struct walk *walk, size_t thread);
 
-/* Before restoring from outside a watch: takes the walk to the end of its batch, unobserved. */
-void walk_abandon_batch(struct walk *walk);
+/* How many events walk_next() has ready. Take them before restoring from outside a watch. */
+size_t walk_queued(const struct walk *walk);
+
+/* Before restoring: gives up whatever it is in the middle of. */

@@ -2,6 +2,7 @@
 #include "decode/walk/ranges.h"
 
 #include "decode/stack/follow.h"
+#include "decode/walk/callers.h"
 
 /* Enough to make the calls rare, and few enough to stay in the cache. */
 #define LONG_QUEUE 128
@@ -22,7 +23,7 @@ struct error *ranges_init(struct ranges *ranges, struct threads *threads)
 
 	ranges->threads = threads;
 	ranges->wants_only_sums =
-		!(context->wants & (WANT_CALLS | WANT_RANGES)) && !frames_select(context);
+		!(context->wants & (WANT_FRAMES | WANT_RANGES)) && !frames_select(context);
 	ranges->tally.takes_jumps = !context->store.functions.inlines;
 	ranges->tally.dates_frames = context->wants & WANT_POSITIONS;
 	ranges->maker = (struct excerpt_maker){ &ranges->blocks, context->sideband,
@@ -207,7 +208,7 @@ static bool carries_on(const struct ranges *ranges)
 
 	return (leaving == LEAVING_ONWARD || leaving == LEAVING_JUMP ||
 		leaving == LEAVING_INDIRECT_JUMP) &&
-	       !task->stack.skipped && task->events.next == task->events.end &&
+	       !task->stack.skipped && !callers_are_found(task) && task->events.next == task->events.end &&
 	       exits[task->last_range.exit].key == exits[ranges->batch.ranges->exit].plain_key;
 }
 
@@ -268,7 +269,8 @@ struct error *ranges_continue(struct ranges *ranges)
 		} else {
 			TRY(take_stretch(ranges));
 		}
-		if (only_sums)
+		/* Callers that wait to be added need to see each return. */
+		if (only_sums && !callers_are_found(ranges->task))
 			spend_plainly(ranges);
 	}
 	return ranges->excerpt ? take_excerpt(ranges) : end_ranges(ranges);

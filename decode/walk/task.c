@@ -104,7 +104,7 @@ static struct error *hide_last(struct task *task, enum passage passage)
 
 static bool shows_frames(const struct task *task)
 {
-	return task->context->wants & (WANT_CALLS | WANT_POSITIONS);
+	return task->context->wants & (WANT_FRAMES | WANT_POSITIONS);
 }
 
 struct error *task_show_again(struct task *task, size_t count)

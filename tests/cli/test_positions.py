@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from support.assembly import CACHE
+from support.code_cases import tool
 from support.command import ROOT
 from support.positions import LAST, assert_same_as_unindexed, at_times, indexes
 
@@ -30,7 +31,7 @@ def test_the_end_of_each_thread_is_as_if_all_were_decoded(cstrace, traces, name,
 
 def test_a_stretch_of_time_is_as_if_all_were_decoded(cstrace, traces):
     path = traces["cpuwide"].path
-    end = max(item["time"] for item in cstrace.items(path, "--last", 1) if item["type"] == "range")
+    end = max(item["time"] for item in cstrace.items(path, "--last", 5) if item["type"] == "range")
     for command in at_times(START_NS, end):
         assert_same_as_unindexed(cstrace, path, command)
 
@@ -65,7 +66,10 @@ def test_a_replaced_recording_or_other_code_never_gets_the_old_index(cstrace, tr
     for name in "branchy", "cpuwide":
         shutil.copy(traces[name].path, tmp_path / "the.data")
         assert_same_as_unindexed(cstrace, "the.data", LAST_CALLS)
-    cstrace.run("export", "the.data", "--format", "symfs", "-o", "symfs")
+    program = traces["cpuwide"].path.with_name("branchy")
+    stripped = tmp_path / "symfs" / program.relative_to("/")
+    stripped.parent.mkdir(parents=True)
+    tool("strip", program, "-o", stripped)
     assert_same_as_unindexed(cstrace, "the.data", (*LAST_CALLS, "--symfs", "symfs"))
 
 

@@ -41,6 +41,7 @@ struct unit {
 	bool has_read_scopes;
 	ARRAY(struct inlined_scope) scopes; /* each after its parent */
 	struct owned_ranges ranges;
+	struct owned_ranges functions; /* owned by the lines that declare them */
 };
 
 /* A file as libdw holds it. */
@@ -253,6 +254,7 @@ void line_table_free(struct line_table *table)
 	array_for_each (unit, &table->units) {
 		array_free(&unit->scopes);
 		array_free(&unit->ranges);
+		array_free(&unit->functions);
 	}
 	array_for_each (text, &table->texts)
 		free(*text);
@@ -322,6 +324,13 @@ static bool may_hold_code(int tag)
 	}
 }
 
+static uint32_t first_line_of(Dwarf_Die *function)
+{
+	int line;
+
+	return dwarf_decl_line(function, &line) == 0 ? line : 0;
+}
+
 /* An inlined call among the children gets this `depth` and `parent`. */
 static struct error *walk_children(struct scope_walk *walk, Dwarf_Die *outer, int nesting,
 				   uint32_t depth, uint32_t parent)
@@ -338,6 +347,9 @@ static struct error *walk_children(struct scope_walk *walk, Dwarf_Die *outer, in
 		if (die.addr <= walk->last)
 			break;
 		walk->last = die.addr;
+		if (tag == DW_TAG_subprogram &&
+		    (dwarf_hasattr(&die, DW_AT_low_pc) || dwarf_hasattr(&die, DW_AT_ranges)))
+			TRY(ranges_add(walk->table, &unit->functions, &die, first_line_of(&die)));
 		if (tag == DW_TAG_inlined_subroutine) {
 			TRY_ALLOC(array_push(&unit->scopes,
 					     (struct inlined_scope){ die, depth, parent, { 0 } }));
@@ -375,6 +387,8 @@ static struct error *name_call(struct line_table *table, struct inlined_scope *s
 		TRY(readable_name(linkage_name, "", &demangled));
 	if (demangled)
 		TRY_ALLOC(array_push(&table->texts, demangled));
+	scope->call.linkage_name = linkage_name;
+	scope->call.first_line = first_line_of(&scope->die);
 	scope->call.name = TAKE(demangled) ?: string_of(&scope->die, DW_AT_name) ?: "[inlined]";
 	return NULL;
 }
@@ -405,10 +419,13 @@ static struct error *inlined_calls_at(struct line_table *table, struct unit *uni
 		unit->has_read_scopes = true;
 		TRY(walk_children(&walk, &unit->die, 0, 0, 0));
 		ranges_finish(&unit->ranges);
+		ranges_finish(&unit->functions);
 	}
 
+	const struct owned_range *function = ranges_find(&unit->functions, address);
 	const struct owned_range *range = ranges_find(&unit->ranges, address);
 
+	place->first_line = function ? function->owner : 0;
 	if (!range)
 		return NULL;
 
@@ -452,7 +469,7 @@ struct error *image_source_at(struct code *code, const struct image *image, uint
 	struct line_table *table;
 
 	place->at = (struct source_line){ NULL, 0 };
-	place->inline_count = 0;
+	place->inline_count = place->first_line = 0;
 	TRY(table_of(code, image_entry(image), &table));
 
 	const struct owned_range *range = ranges_find(&table->ranges, address);
