@@ -129,3 +129,4 @@
 #define ADVICE_DIFF_CALLS "cstrace diff %s --function "
 #define ADVICE_SHOW_CALL "cstrace decode %s --call "
 #define ADVICE_BY_INSTRUCTIONS "--weight instructions"
+#define ADVICE_START_AT_TIME "start there with --time"

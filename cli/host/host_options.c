@@ -54,6 +54,17 @@ static struct error *parse_window(const char *text, void *field)
 	return parse_bound(comma + 1, &window->end);
 }
 
+/* Of START,END, as other commands take it, the start. */
+static struct error *parse_start(const char *text, void *field)
+{
+	struct time_window *window = field;
+
+	if (strchr(text, ','))
+		return parse_window(text, field);
+	TRY(parse_bound(text, &window->start));
+	return window->start.given ? NULL : error_usage("a time is needed, such as 12.5 or +2ms");
+}
+
 /* A C++ name has colons of its own. */
 static struct error *parse_call(const char *text, void *field)
 {
@@ -108,6 +119,18 @@ const struct option_spec filter_options[] = {
 	{ "call", 0, OPTION_CUSTOM, FIELD(job.call), "NAME:N",
 	  "only the Nth call of this function, from 1 in order of entry, with its callees",
 	  parse_call },
+	{ 0 },
+};
+
+const struct option_spec start_options[] = {
+	{ "pid", 0, OPTION_CUSTOM, FIELD(pid), "PID",
+	  "in this process (default: the one that crashed, or ran last)", parse_id },
+	{ "tid", 0, OPTION_CUSTOM, FIELD(tid), "TID", "in this thread", parse_id },
+	{ "time", 0, OPTION_CUSTOM, FIELD(window), "TIME",
+	  "at this time, in seconds as decode shows them; +2ms counts from the start of the recording",
+	  parse_start },
+	{ "call", 0, OPTION_CUSTOM, FIELD(job.call), "NAME:N",
+	  "at the entry of the Nth call of this function", parse_call },
 	{ 0 },
 };
 

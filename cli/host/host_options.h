@@ -39,7 +39,7 @@ struct host_options {
 };
 
 extern const struct option_spec general_options[], code_options[], filter_options[],
-	input_options[], stack_options[];
+	start_options[], input_options[], stack_options[];
 
 /* For a command's table of groups. `offset` is that of the host_options in its settings. */
 /* clang-format off */

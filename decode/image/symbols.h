@@ -68,3 +68,9 @@ struct image_file {
 };
 
 struct image_file image_file(struct code *code, const struct image *image);
+
+/* The separate file that has its DWARF; a size of 0 if there is none. */
+struct image_file image_debug_file(struct code *code, const struct image *image);
+
+/* libdw's Dwarf_CFI for the .debug_frame of its DWARF, or NULL. */
+struct Dwarf_CFI_s *image_debug_frames(struct code *code, const struct image *image);

@@ -86,9 +86,9 @@ static struct error *open_stages(struct job *job, struct needs needs)
 	job->feed = feed_of_flow(job->recording, job->code, flow);
 	if (needs_stacks)
 		TRY(walk_open(&job->feed, &walk_options, &job->walk));
-	TRY(route_open(&job->feed, job->walk,
-		       &(struct index_options){ flow_options, walk_options.inlines, walk_options.wants & WANT_WHOLE_CALLS }, goal_of(job),
-		       &job->route));
+	job->indexing = (struct index_options){ flow_options, walk_options.inlines,
+						walk_options.wants & WANT_WHOLE_CALLS };
+	TRY(route_open(&job->feed, job->walk, &job->indexing, goal_of(job), &job->route));
 	if (needs_stacks && !is_walk)
 		job->feed = walk_as_feed(job->walk);
 	job->series.feed = &job->feed;

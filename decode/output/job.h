@@ -79,15 +79,16 @@ struct job {
 
 	struct call_id call; /* these two after job_find_call() */
 	uint64_t call_time;
-	struct needs needs; /* these five after job_start() */
+	struct needs needs; /* these six after job_start() */
 	struct feed feed;
 	struct walk *walk;
-	struct route *route;     /* NULL unless parts of the trace are left out */
-	struct series series;    /* of all inputs: reading it changes the fields above */
-	struct total *total;     /* if there are several */
-	struct account *account; /* the summary's */
-	struct notes notes;      /* the output's own; they join the account's */
-	struct summary summary;  /* after job_summarise() */
+	struct index_options indexing; /* for an index that fits them */
+	struct route *route;           /* NULL unless parts of the trace are left out */
+	struct series series;          /* of all inputs: reading it changes the fields above */
+	struct total *total;           /* if there are several */
+	struct account *account;       /* the summary's */
+	struct notes notes;            /* the output's own; they join the account's */
+	struct summary summary;        /* after job_summarise() */
 };
 
 /* Finds the options' `call`, if there is one, and narrows their filter to its thread. */

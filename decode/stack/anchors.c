@@ -42,8 +42,8 @@ struct error *anchor_find(const struct stack *stack, struct unwinder *unwinder,
 		copy = stack_copy_after(copies, copy);
 	if (!copy || copy->time > anchorage->to)
 		return NULL;
-	TRY(unwinder_find_callers(unwinder, &stack->store->functions, anchorage->thread, copy, &all,
-				  NULL));
+	TRY(unwinder_find_callers(unwinder, &stack->store->functions, anchorage->thread, copy,
+				  &all));
 	if (!count_shown(stack, anchorage->depth, &all, &next))
 		return NULL;
 	for (; next < all.places.count; next++)

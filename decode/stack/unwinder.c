@@ -24,8 +24,7 @@ struct unwinding {
 	struct functions *functions;
 	const struct thread_state *state;
 	struct registers now;
-	uint64_t frame_address; /* of the function that was left last */
-	bool is_interrupted;    /* PC is the instruction that it is at, and no return address */
+	bool is_interrupted; /* PC is the instruction that it is at, and no return address */
 };
 
 enum step {
@@ -34,14 +33,14 @@ enum step {
 	STEP_NO_CALLER,
 };
 
-static struct error *find_rules(struct unwinding *unwinding, const struct image *image,
-				Dwarf_CFI **cfi)
+struct error *unwinder_rules(struct unwinder *unwinder, struct code *code,
+			     const struct image *image, Dwarf_CFI **cfi)
 {
-	TRY_ALLOC(array_extend(&unwinding->unwinder->rules, (size_t)image->index + 1));
-	struct frame_rules *rules = &unwinding->unwinder->rules.items[image->index];
+	TRY_ALLOC(array_extend(&unwinder->rules, (size_t)image->index + 1));
+	struct frame_rules *rules = &unwinder->rules.items[image->index];
 
 	if (!rules->is_open) {
-		struct image_file file = image_file(unwinding->functions->code, image);
+		struct image_file file = image_file(code, image);
 
 		rules->is_open = true;
 		if (file.size)
@@ -122,7 +121,6 @@ static enum step apply_rules(struct unwinding *unwinding, Dwarf_Frame *frame)
 			caller.known |= 1ULL << number;
 	*pc &= USER_ADDRESS_MASK;
 	unwinding->now = caller;
-	unwinding->frame_address = *sp;
 	return STEP_MADE;
 }
 
@@ -134,7 +132,8 @@ static struct error *leave_function(struct unwinding *unwinding, uint64_t place,
 	AUTO_FREE Dwarf_Frame *frame = NULL;
 	Dwarf_CFI *cfi;
 
-	TRY(find_rules(unwinding, place_region(functions, place)->image, &cfi));
+	TRY(unwinder_rules(unwinding->unwinder, functions->code,
+			   place_region(functions, place)->image, &cfi));
 	*step = cfi && dwarf_cfi_addrframe(cfi, address, &frame) == 0
 			? apply_rules(unwinding, frame)
 			: STEP_FAILED;
@@ -174,17 +173,13 @@ static bool has_called_nothing(const struct unwinding *unwinding, const struct t
 
 struct error *unwinder_find_callers(struct unwinder *unwinder, struct functions *functions,
 				    const struct thread *thread, const struct stack_copy *copy,
-				    struct callers *callers, struct unwound_frames *frames)
+				    struct callers *callers)
 {
 	AUTO_FREE struct thread_state *state = NULL;
 	enum step step = STEP_MADE;
 
 	TRY(stack_copy_load(copy, &state));
-	struct unwinding unwinding = { unwinder,
-				       functions,
-				       state,
-				       .now.known = ALL_REGISTERS,
-				       .frame_address = state->registers[REGISTER_SP],
+	struct unwinding unwinding = { unwinder, functions, state, .now.known = ALL_REGISTERS,
 				       .is_interrupted = true };
 	uint64_t *pc = &unwinding.now.values[REGISTER_PC];
 
@@ -208,10 +203,6 @@ struct error *unwinder_find_callers(struct unwinder *unwinder, struct functions 
 		if (depth)
 			TRY_ALLOC(array_push(&callers->places,
 					     place | (unwinding.is_interrupted ? INTERRUPTED : 0)));
-		if (depth && frames)
-			TRY_ALLOC(
-				array_push(frames, (struct unwound_frame){ unwinding.frame_address,
-									   unwinding.now }));
 		TRY(leave_function(&unwinding, place, &step));
 	}
 	callers->are_all = step == STEP_NO_CALLER;

@@ -35,20 +35,15 @@ struct registers {
 	uint64_t known; /* a bit for each */
 };
 
-struct unwound_frame {
-	uint64_t address; /* DWARF's canonical frame address */
-	struct registers caller;
-};
+/* Those of its .eh_frame, or NULL. */
+MUST_CHECK struct error *unwinder_rules(struct unwinder *unwinder, struct code *code,
+					const struct image *image, Dwarf_CFI **cfi);
 
-struct unwound_frames {
-	struct unwound_frame *items; /* as in array.h */
-	size_t count, capacity;
-};
-
-/* Adds to `callers`, and for each one a frame to `frames`, which may be NULL. */
-MUST_CHECK struct error *
-unwinder_find_callers(struct unwinder *unwinder, struct functions *functions,
-		      const struct thread *thread, const struct stack_copy *copy,
-		      struct callers *callers, struct unwound_frames *frames);
+/* Adds to `callers`. */
+MUST_CHECK struct error *unwinder_find_callers(struct unwinder *unwinder,
+					       struct functions *functions,
+					       const struct thread *thread,
+					       const struct stack_copy *copy,
+					       struct callers *callers);
 
 void unwinder_free(struct unwinder *unwinder);

@@ -1,6 +1,7 @@
 /*
  * The walk's part of a position: see the flow's position.h. Only a walk that wants WANT_POSITIONS
- * can be saved. Any can be restored that has the same threads, inlining and WANT_WHOLE_CALLS, and no selection.
+ * can be saved. Any can be restored that has the same threads, inlining and WANT_WHOLE_CALLS, and
+ * no selection.
  *
  * A step is a range, an exception or a gap. The steps of a walk are numbered from 0.
  */
@@ -46,3 +47,4 @@ MUST_CHECK struct error *walk_forget_thread(struct walk *walk, size_t thread);
 size_t walk_queued(const struct walk *walk);
 
 /* Before restoring: gives up whatever it is in the middle of. */
+void walk_abandon_batch(struct walk *walk);

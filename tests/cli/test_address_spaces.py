@@ -74,7 +74,7 @@ def test_code_in_anonymous_memory_is_a_gap_that_image_can_fill(cstrace, tmp_path
     perf.chunk({0: visits(LIBRARY_BASE)}, time=LATE)
     path = perf.write(tmp_path)
     gap = only_gap(cstrace, path)
-    assert gap["reason"] == "no-image" and "JIT" in gap["cause"] and "--image" in gap["fix"]
+    assert gap["reason"] == "no-image" and "JIT" in gap["cause"] and "--jit" in gap["fix"]
 
     (tmp_path / "jit.bin").write_bytes(straight("compiled", 4).code)
     assert ran(cstrace.items(path, "--image", f"jit.bin@{LIBRARY_BASE:#x}")) == [(None, 4)]

@@ -10,7 +10,7 @@ from support.command import ROOT
 
 PRODUCT = ["common", "elf", "capture", "decode", "cli"]
 DECODE = [f"decode/{name}" for name in
-          "sideband input isa image flow stack kernel walk position profile output".split()]
+          "sideband input isa image flow stack kernel walk position profile output debug".split()]
 MAY_INCLUDE = {
     "common": ["common"],
     "elf": ["common", "elf"],

@@ -463,6 +463,20 @@ bool image_has_lines(struct code *code, const struct image *image)
 	return !error && (table->units.count || table->go.function_count);
 }
 
+struct image_file image_debug_file(struct code *code, const struct image *image)
+{
+	const struct binary *file =
+		image_has_lines(code, image) ? image_entry(image)->debug_file : NULL;
+
+	return file ? (struct image_file){ file->bytes, file->size } : (struct image_file){ 0 };
+}
+
+Dwarf_CFI *image_debug_frames(struct code *code, const struct image *image)
+{
+	return image_has_lines(code, image) ? dwarf_getcfi(image_entry(image)->lines->own.dwarf)
+					    : NULL;
+}
+
 struct error *image_source_at(struct code *code, const struct image *image, uint64_t address,
 			      struct source_place *place)
 {

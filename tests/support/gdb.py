@@ -1,0 +1,32 @@
+"""Drives the real gdb through `cstrace debug`, and speaks to `cstrace debug --server` without it."""
+import re
+import subprocess
+
+MARK = "@@@@"
+
+
+def gdb_arguments(commands):
+    """For batch mode, with a mark before the output of each command."""
+    return ["-batch", "-nx", *(word for command in commands for word in ("-ex", rf"echo {MARK}\n", "-ex", command))]
+
+
+def outputs_of(command_line, **options):
+    """What gdb printed at its start, and then for each command, errors included."""
+    done = subprocess.run(list(map(str, command_line)), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                          stderr=subprocess.STDOUT, text=True, errors="replace", timeout=300, **options)
+    assert not re.search("Sanitizer|runtime error|internal-error", done.stdout), done.stdout
+    return [part.strip() for part in done.stdout.split(MARK + "\n")]
+
+
+def functions_in(backtrace):
+    """Innermost first."""
+    return re.findall(r"^#\d+ +(?:0x\w+ in )?(<signal handler called>|[^(\n]+?)(?: \(|$)", backtrace, re.MULTILINE)
+
+
+def packet(text):
+    data = text if isinstance(text, bytes) else text.encode()
+    return b"$%s#%02x" % (data, sum(data) % 256)
+
+
+def replies_in(output):
+    return [reply.decode("latin-1") for reply in re.findall(rb"\$([^#]*)#..", output)]
