@@ -58,7 +58,8 @@ static size_t resident_size(int statm)
 /* Unlike MADV_DONTNEED, mapping it anew holds up a reader that would outrun the dropping. */
 static void *map_file(void *at, int fd)
 {
-	void *file = mmap(at, LARGEST_FILE, PROT_READ | PROT_WRITE, MAP_SHARED | (at ? MAP_FIXED : 0), fd, 0);
+	void *file = mmap(at, LARGEST_FILE, PROT_READ | PROT_WRITE,
+			  MAP_SHARED | (at ? MAP_FIXED : 0), fd, 0);
 
 	/* Else the kernel would bring in a huge page for each item that a search looks at. */
 	madvise(file, LARGEST_FILE, MADV_RANDOM);

@@ -70,7 +70,10 @@ static bool add_commands(struct words *words, char *option, char *const *command
 
 static struct error *spawn(char **arguments, int handle, int *pid)
 {
-	AUTO_FREE char *target = text_format("target remote /proc/self/fd/%d", handle);
+	/* gdb would tell of each file that it reads from us, and that this may be slow. */
+	AUTO_FREE char *target = text_format(
+		"pipe target remote /proc/self/fd/%d | grep -av -e '^Reading ' -e '^warning: File transfers'",
+		handle);
 	AUTO_ARRAY struct words words = { 0 };
 
 	TRY_ALLOC(target && array_push(&words, GDB) && array_push(&words, "-quiet") &&

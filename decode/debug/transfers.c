@@ -1,6 +1,7 @@
 /* The forms are those of the gdb manual's appendix on the remote protocol. */
 #include "decode/debug/transfers.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 
@@ -80,8 +81,9 @@ static void list_libraries(const struct program *program, bool is_svr4, struct p
 		put_attribute(text, "name", object->name);
 		if (is_svr4)
 			put_text(text,
-				 " lm=\"%zu\" l_addr=\"%#" PRIx64 "\" l_ld=\"%#" PRIx64 "\"/>", i,
-				 object->bias, dynamic ? object->bias + dynamic->address : 0);
+				 " lmid=\"0\" lm=\"%zu\" l_addr=\"%#" PRIx64 "\" l_ld=\"%#" PRIx64
+				 "\"/>",
+				 i, object->bias, dynamic ? object->bias + dynamic->address : 0);
 		else
 			put_text(text, "><segment address=\"%#" PRIx64 "\"/></library>",
 				 object->bias + object->elf.segments.items->address);
@@ -126,15 +128,53 @@ struct error *answer_transfer(const struct replay *replay, const char *request,
 	return NULL;
 }
 
+static uint8_t *copy_of(struct image_file file)
+{
+	uint8_t *copy = malloc(file.size);
+
+	return copy ? memcpy(copy, file.bytes, file.size) : NULL;
+}
+
+static bool holds_names(const struct elf_section *section, size_t file_size)
+{
+	const GElf_Shdr *header = &section->header;
+
+	return (header->sh_type == SHT_STRTAB || strcmp(section->name, ".debug_str") == 0 ||
+		strcmp(section->name, ".debug_line_str") == 0) &&
+	       !(header->sh_flags & SHF_COMPRESSED) && header->sh_offset <= file_size &&
+	       header->sh_size <= file_size - header->sh_offset;
+}
+
+/* gdb prints names as they are, so their control characters become question marks. */
+static struct error *mask_names(struct image_file file, uint8_t **copy)
+{
+	AUTO_CLOSE_ELF struct elf_file elf = { 0 };
+
+	error_free(elf_file_open_memory(file.bytes, file.size, "", &elf)); /* gdb will say so */
+	array_for_each (section, &elf.sections) {
+		size_t size = holds_names(section, file.size) ? section->header.sh_size : 0;
+
+		for (size_t i = 0; i < size; i++) {
+			size_t at = section->header.sh_offset + i;
+
+			if (!file.bytes[at] || !iscntrl(file.bytes[at]))
+				continue;
+			TRY_ALLOC(*copy || (*copy = copy_of(file)));
+			(*copy)[at] = '?';
+		}
+	}
+	return NULL;
+}
+
 /* The companion is made anew when the code changes, so it is copied. */
 static struct error *keep_open(struct open_files *files, struct image_file file, bool may_change)
 {
-	if (may_change) {
-		TRY_ALLOC(array_push(&files->copies, NULL) &&
-			  (*array_last(&files->copies) = malloc(file.size)));
-		file.bytes = memcpy(*array_last(&files->copies), file.bytes, file.size);
-	}
-	TRY_ALLOC(array_push(files, file));
+	TRY_ALLOC(array_push(files, (struct open_file){ .source = file }));
+	struct open_file *kept = array_last(files);
+
+	TRY_ALLOC(!may_change || (kept->copy = copy_of(file)));
+	TRY(mask_names(file, &kept->copy));
+	kept->source.bytes = may_change ? kept->copy : file.bytes;
 	return NULL;
 }
 
@@ -152,7 +192,7 @@ static struct error *open_file(const struct program *program, struct open_files 
 	const struct image_file file = program_file(program, path);
 	size_t number = 0;
 
-	while (number < files->count && files->items[number].bytes != file.bytes)
+	while (number < files->count && files->items[number].source.bytes != file.bytes)
 		number++;
 	if (!take_word(&request, ",") || !take_piece(&request, &flags, &mode) ||
 	    number >= MOST_OPEN_FILES) {
@@ -197,24 +237,24 @@ struct error *answer_file(const struct program *program, struct open_files *file
 	} else if (!take_number(&request, &number) || number >= files->count) {
 		put_text(reply, BAD_DESCRIPTOR);
 	} else if (!is_read) {
-		put_status(reply, number, files->items[number].size);
+		put_status(reply, number, files->items[number].source.size);
 	} else if (!take_word(&request, ",") || !take_piece(&request, &size, &offset)) {
 		put_text(reply, INVALID);
 	} else {
-		const struct image_file *file = &files->items[number];
+		const struct open_file *kept = &files->items[number];
+		const struct image_file *file = &kept->source;
 
 		offset = MIN(offset, file->size);
 		size = MIN(MIN(size, LONGEST_PIECE), file->size - offset);
 		put_text(reply, "F%" PRIx64 ";", size);
-		pack_bytes(reply, file->bytes + offset, size);
+		pack_bytes(reply, (kept->copy ?: file->bytes) + offset, size);
 	}
 	return NULL;
 }
 
 void open_files_free(struct open_files *files)
 {
-	array_for_each (copy, &files->copies)
-		free(*copy);
-	array_free(&files->copies);
+	array_for_each (file, files)
+		free(file->copy);
 	array_free(files);
 }

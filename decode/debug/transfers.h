@@ -10,9 +10,13 @@ uint64_t thread_number(const struct thread *thread);
 MUST_CHECK struct error *answer_transfer(const struct replay *replay, const char *request,
 					 struct packer *reply);
 
+struct open_file {
+	struct image_file source;
+	uint8_t *copy; /* if not NULL, what gdb gets instead */
+};
+
 struct open_files {
-	ARRAY(struct image_file); /* by descriptor */
-	ARRAY(void *) copies;
+	ARRAY(struct open_file); /* by descriptor */
 };
 
 MUST_CHECK struct error *answer_file(const struct program *program, struct open_files *files,

@@ -191,8 +191,9 @@ struct error *index_build(const struct recording *recording, struct code *code,
 	const struct feed feed = feed_of_flow(recording, code, builder.flow);
 
 	TRY(walk_open(&feed,
-		      &(struct walk_options){ WANT_POSITIONS | WANT_KERNEL | (options->whole_calls ? WANT_WHOLE_CALLS : 0), options->inlines,
-					      .filter = whole.filter },
+		      &(struct walk_options){ WANT_POSITIONS | WANT_KERNEL |
+						      (options->whole_calls ? WANT_WHOLE_CALLS : 0),
+					      options->inlines, .filter = whole.filter },
 		      &builder.walk));
 	flow_set_watch(builder.flow, (struct flow_watch){ 0, arrive, &builder });
 	TRY(walk_harvest(builder.walk, drop_sums, NULL));

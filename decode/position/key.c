@@ -19,7 +19,10 @@ static void pack_file(struct packer *key, const struct stat *status)
 static void pack_options(struct packer *key, const struct index_options *options)
 {
 	const struct flow_filter *filter = &options->flow.filter;
-	const int fields[] = { options->flow.engine, options->inlines, options->whole_calls, filter->all_processes,
+	const int fields[] = { options->flow.engine,
+			       options->inlines,
+			       options->whole_calls,
+			       filter->all_processes,
 			       filter->by_pid ? filter->pid : INT32_MIN,
 			       filter->by_tid ? filter->tid : INT32_MIN };
 

@@ -74,8 +74,9 @@ struct error *callers_add_if_harmless(struct task *task)
 {
 	const struct task_context *context = task->context;
 
-	if (likely(!callers_are_found(task)) || ((context->wants & WANT_WHOLE_CALLS || frames_select(context)) &&
-					 stack_host_top(&task->stack) > OUTERMOST_KNOWN_FRAME))
+	if (likely(!callers_are_found(task)) ||
+	    ((context->wants & WANT_WHOLE_CALLS || frames_select(context)) &&
+	     stack_host_top(&task->stack) > OUTERMOST_KNOWN_FRAME))
 		return NULL;
 	return callers_add(task);
 }

@@ -7,7 +7,7 @@
 
 /* The less is wanted, the faster it runs. */
 enum walk_wants {
-	WANT_FRAMES = 1 << 0,      /* WALK_ENTER and WALK_EXIT */
+	WANT_FRAMES = 1 << 0,     /* WALK_ENTER and WALK_EXIT */
 	WANT_RANGES = 1 << 1,     /* WALK_RANGES */
 	WANT_ITEMS = 1 << 2,      /* WALK_ITEM */
 	WANT_KERNEL = 1 << 3,     /* WALK_KERNEL */

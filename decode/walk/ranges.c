@@ -208,7 +208,8 @@ static bool carries_on(const struct ranges *ranges)
 
 	return (leaving == LEAVING_ONWARD || leaving == LEAVING_JUMP ||
 		leaving == LEAVING_INDIRECT_JUMP) &&
-	       !task->stack.skipped && !callers_are_found(task) && task->events.next == task->events.end &&
+	       !task->stack.skipped && !callers_are_found(task) &&
+	       task->events.next == task->events.end &&
 	       exits[task->last_range.exit].key == exits[ranges->batch.ranges->exit].plain_key;
 }
 

@@ -1,6 +1,9 @@
 """Drives the real gdb through `cstrace debug`, and speaks to `cstrace debug --server` without it."""
+import os
 import re
 import subprocess
+
+from support.command import SANITIZERS
 
 MARK = "@@@@"
 
@@ -30,3 +33,26 @@ def packet(text):
 
 def replies_in(output):
     return [reply.decode("latin-1") for reply in re.findall(rb"\$([^#]*)#..", output)]
+
+
+def debug(cstrace, recording, *commands, options=()):
+    """outputs_of() a run of `cstrace debug`."""
+    home = {"HOME": str(cstrace.cwd), "XDG_CACHE_HOME": f"{cstrace.cwd}/.cache"}
+    return outputs_of([cstrace.path, "debug", recording, *options, "--", *gdb_arguments(commands)], cwd=cstrace.cwd,
+                      env={**os.environ, **SANITIZERS, **home})
+
+
+def walk(command, count):
+    """A command that prints the PC, and then again after each of `count` moves."""
+    return (f"python for n in range({count + 1}): "
+            f"n and gdb.execute('{command}', to_string=True); print('pc=%x' % gdb.newest_frame().pc())")
+
+
+def places_in(output):
+    """What walk() printed."""
+    return [int(address, 16) for address in re.findall(r"^pc=(\w+)$", output, re.MULTILINE)]
+
+
+def line_in(output):
+    """The last line of source that gdb showed."""
+    return re.findall(r"^(?:0x\w+\t)?\d+\t\s*(.*)$", output, re.MULTILINE)[-1]
