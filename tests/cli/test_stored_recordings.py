@@ -14,6 +14,7 @@ FLOWS = {
                           (4801, "6bbe7a2041632562"), (5014, "f1ee3c725c5a45c4")],
     "tour.data": [(12399, "0cb250759eb848b3")],  # without its stays on CPUs 1 and 2
     "paused.data": [(156709, "f11c5ca333893a7b")],
+    "crash.data": [(111, "efa96c0312b41302")],  # without the instruction that faults
 }
 GAPS = {"tour.data": [("untraceable-cpu", 1), ("untraceable-cpu", 2)]}
 
