@@ -29,7 +29,7 @@ RECIPES = {
     "llvm-profgen": (CLANG, f"{LLVM}/llvm-profgen --binary=app --unsymbolized-profile=profile --output=app.prof && "
                             f"{CLANG} -fprofile-sample-use=app.prof -o better"),
     "bolt": (f"{GCC} -Wl,-q", f"{LLVM}/perf2bolt --pa -p profile -o app.fdata app && {LLVM}/llvm-bolt app -o better "
-                              "--data=app.fdata --reorder-blocks=ext-tsp --relocs=0 --funcs=main,count,examine"),
+                              "--data=app.fdata --reorder-blocks=ext-tsp --relocs=0 --funcs=main,count.*,examine.*"),
 }
 
 

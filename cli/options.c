@@ -42,6 +42,7 @@ static struct error *parse_choice(const char *text, const char *words, int *inde
 static struct error *parse_integer(const struct option_spec *spec, const char *text, uint64_t most,
 				   uint64_t *number)
 {
+	/* NOLINTNEXTLINE(*.NonNullParamChecker): a number has a name. */
 	return (strcmp(spec->value, "N") == 0 ? parse_count : parse_number)(text, most, number);
 }
 

@@ -42,6 +42,8 @@ MUST_CHECK bool array_grow(void *items, size_t *capacity, size_t wanted, size_t 
 			       (wanted_ - (array)->count) * sizeof *(array)->items);               \
 			(array)->count = wanted_;                                                  \
 		}                                                                                  \
+		if (room_ && !(array)->items && wanted_) /* for static analysis */                 \
+			__builtin_unreachable();                                                   \
 		room_;                                                                             \
 	})
 

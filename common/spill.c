@@ -119,7 +119,8 @@ static struct error *take(struct spill *spill, size_t size, void **memory)
 				? EFBIG
 				: posix_fallocate(spill->fd, (off_t)spill->file_size, (off_t)more);
 		if (errno)
-			return temporary_file_failure(error_errno("cannot grow a temporary file"));
+			return error_certain(temporary_file_failure(
+				error_errno("cannot grow a temporary file")));
 		spill->file_size += more;
 	}
 	*memory = spill->file + spill->file_used;

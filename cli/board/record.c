@@ -186,7 +186,7 @@ static int record(const struct record_settings *settings)
 	AUTO_FREE char *summary = NULL;
 	struct recorder *recorder = recorder_new(settings, &notes);
 	struct error *error = recorder ? begin(recorder, &notes) : error_no_memory();
-	bool began = !error;
+	bool began = recorder && !error;
 
 	report_notes(&notes);
 	if (began && !settings->command)

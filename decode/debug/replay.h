@@ -59,6 +59,7 @@ struct replay {
 /* Threads whose process is not known count as one. */
 static inline bool is_of_same_process(const struct thread *one, const struct thread *other)
 {
+	/* NOLINTNEXTLINE(*.NullDereference): no caller passes NULL. */
 	return one->pid == other->pid &&
 	       (!one->leader || !other->leader || one->leader == other->leader);
 }

@@ -102,7 +102,7 @@ static bool is_crash(const struct replay *replay, uint64_t number, const struct 
 	if (step->kind != ITEM_EXCEPTION || step->address == UNKNOWN_ADDRESS ||
 	    !is_of_same_process(step->thread, *replay->threads.items))
 		return false;
-	if (crash->copy)
+	if (crash->signal && crash->copy)
 		return step->thread == crash->thread && step->address == crash->copy->pc &&
 		       (step->time == UNKNOWN_TIME || step->time <= crash->signal->time + error);
 	return is_fault(step) &&
@@ -142,6 +142,7 @@ static struct error *search_thread(const struct replay *replay, const struct req
 				   const struct thread *thread, struct point *found)
 {
 	const struct index *index = steps_index(replay->steps);
+	/* NOLINTNEXTLINE(*.NullDereference): the list holds no NULL. */
 	const struct thread_marks *marks = &index->threads.items[thread->index];
 	size_t passed =
 		PARTITION_POINT(i, marks->count,
@@ -172,18 +173,18 @@ static struct error *search(const struct replay *replay, const struct request *r
 	if (!request->call.function)
 		TRY(walk_require_times(replay->job->walk));
 	*first = (struct point){ .step = NO_STEP };
-	array_for_each (thread, &replay->threads) {
+	for (size_t i = 0; i < replay->threads.count; i++) {
+		const struct thread *thread = replay->threads.items[i];
 		struct point own;
 
-		if (request->thread && *thread != request->thread)
+		if (request->thread && thread != request->thread)
 			continue;
-		TRY(search_thread(replay, request, *thread, &own));
+		TRY(search_thread(replay, request, thread, &own));
 		*first = own.step < first->step ? own : *first;
 	}
 	if (first->step != NO_STEP)
 		return NULL;
-	return error_hint(error_new("process %d ran nothing from that time on",
-				    (*replay->threads.items)->pid),
+	return error_hint(error_new("the process ran nothing from that time on"),
 			  "'cstrace info' lists the threads and the recording's times");
 }
 

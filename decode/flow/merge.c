@@ -256,6 +256,7 @@ struct error *merge_archive(struct merge *merge, struct archive archive)
 		return archive.in ? pipeline_seek(merge->pipeline, NULL) : NULL;
 	TRY(archive_pieces(merge, archive));
 	for (size_t source = 0; source < merge->decoding->recording->sources.count; source++)
+		/* NOLINTNEXTLINE(*.NullDereference): they were there, or have been made. */
 		if (merge->cursors[source].piece)
 			archive_cursor(merge, archive, &merge->cursors[source]);
 	ARCHIVE(archive, merge->has_given);

@@ -24,14 +24,14 @@ struct error *runtimes_follow(struct stack *stack, const struct spot *spot)
 
 void runtimes_lose_track(struct stack_store *store, const struct thread *process)
 {
-	for (size_t i = 0; i < store->runtime_states.count; i++)
+	for (size_t i = 0; i < COUNT_OF(runtimes) && store->runtime_states.count; i++)
 		if (store->runtime_states.items[i])
 			runtimes[i]->lose_track(store->runtime_states.items[i], process);
 }
 
 void runtimes_free(struct stack_store *store)
 {
-	for (size_t i = 0; i < store->runtime_states.count; i++)
+	for (size_t i = 0; i < COUNT_OF(runtimes) && store->runtime_states.count; i++)
 		if (store->runtime_states.items[i])
 			runtimes[i]->free(store->runtime_states.items[i]);
 	array_free(&store->runtime_states);

@@ -44,6 +44,7 @@ struct error *threads_task(struct threads *threads, const struct thread *thread,
 	TRY_ALLOC(threads->lives.items[thread->index] = calloc(1, sizeof(struct life)));
 	struct task *task = *found = threads_find(threads, thread->index);
 
+	/* NOLINTNEXTLINE(*.NullDereference): it has just been added. */
 	*task = (struct task){
 		.stack = { .store = &threads->context->store,
 			   .thread = thread,

@@ -4,6 +4,7 @@
 #include "common/file.h"
 #include "decode/debug/server.h"
 #include "decode/debug/start.h"
+#include "decode/image/code.h"
 #include "tests/fuzz/harness.h"
 
 /* Few mutations would get past the checksums, so every other input has them put right. */

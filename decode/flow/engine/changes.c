@@ -112,6 +112,7 @@ static struct error *find_changers(struct scan *scan)
 				continue;
 			struct changer *changer = &scan->threads.items[space->changer->index];
 
+			/* NOLINTNEXTLINE(*.NullDereference): every thread has an item. */
 			if (!changer->is_wanted)
 				*changer = (struct changer){ true, untraced_span(space->changer,
 										 &traced) };
@@ -168,7 +169,7 @@ static struct error *keep(struct scan *scan, uint32_t source, struct user_burst 
 	TRY_ALLOC(entry);
 	struct user_burst *latest = entry->value ? &scan->bursts.items[entry->value - 1] : NULL;
 
-	burst.is_spare = latest && burst.view.first == burst.view.last &&
+	burst.is_spare = entry->value && burst.view.first == burst.view.last &&
 			 view_equal(burst.view, latest->view);
 	if (burst.is_spare && latest->is_spare) {
 		burst.number = latest->number;

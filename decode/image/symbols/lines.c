@@ -413,6 +413,7 @@ static struct error *describe_call(struct line_table *table, struct unit *unit,
 static struct error *inlined_calls_at(struct line_table *table, struct unit *unit, uint64_t address,
 				      struct source_place *place)
 {
+	/* NOLINTNEXTLINE(*.NullDereference): a range has its unit. */
 	if (!unit->has_read_scopes) {
 		struct scope_walk walk = { table, unit, unit->die.addr };
 

@@ -167,8 +167,9 @@ static struct error *load_text(const char *path, uint64_t *budget, char **text)
 	TRY_ALLOC(brief);
 	TRY(storage_open(brief, path, &file));
 	if (file.size > *budget)
-		return error_new("%s makes the snapshot's .ini files larger than the limit of %s",
-				 path, format_size(MAX_INI_BYTES).text);
+		return error_certain(
+			error_new("%s makes the snapshot's .ini files larger than the limit of %s",
+				  path, format_size(MAX_INI_BYTES).text));
 	*budget -= file.size;
 	TRY_ALLOC(*text = calloc(file.size + 1, 1));
 	TRY(file_read_at(file.fd, file.name, 0, *text, file.size));

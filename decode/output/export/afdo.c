@@ -140,7 +140,7 @@ static struct error *add_targets(struct afdo *afdo, uint64_t address, struct lin
 	     at < count && branches[at].from == address && branches[at].is_indirect; at++) {
 		const struct symbol *callee;
 		uint64_t until;
-		uint32_t name;
+		uint32_t name = 0;
 
 		TRY(image_symbol_at(afdo->subject->job->code, execution->image, branches[at].to,
 				    &callee, &until));

@@ -140,6 +140,7 @@ static struct error *put_sample(struct writer *writer, const struct node *node, 
 	for (const struct function *held = NULL; frame->parent; frame = &nodes[frame->parent]) {
 		if (frame->function != held)
 			protobuf_varint(out, frame->function->index + 1);
+		/* NOLINTNEXTLINE(*.NullDereference): only the root has no function. */
 		held = frame->function->outer;
 	}
 	protobuf_end(out, begun);

@@ -40,11 +40,6 @@ size_t room_after(const struct report *report, size_t used)
 	return report->width > used + LEAST_ROOM ? report->width - used : LEAST_ROOM;
 }
 
-size_t rows_shown(const struct report *report, size_t count)
-{
-	return report->limit ? MIN(report->limit, count) : count;
-}
-
 void print_left_out(const struct report *report, size_t count, const char *what)
 {
 	if (count)

@@ -25,7 +25,10 @@ MUST_CHECK struct error *report_end(struct report *report, struct error *error);
 size_t room_after(const struct report *report, size_t used);
 
 /* How many of `count` rows to show. */
-size_t rows_shown(const struct report *report, size_t count);
+static inline size_t rows_shown(const struct report *report, size_t count)
+{
+	return report->limit && report->limit < count ? report->limit : count;
+}
 
 /* Says how many rows were left out, if any were. */
 void print_left_out(const struct report *report, size_t count, const char *what);

@@ -105,7 +105,7 @@ static struct error *make_text(struct insns *view, const struct mapping *mapping
 	struct source_place source;
 	struct place place;
 
-	source.at.file = NULL;
+	source.at = (struct source_line){ 0 };
 	TRY(place_find(code, mapping, mapping->start + offset, &place));
 	if (region->bytes && offset < region->size) {
 		TRY(disassemble(view->disassembler, set, region->bytes + offset,

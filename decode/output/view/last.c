@@ -3,7 +3,7 @@
 
 struct error *endings_note(struct endings *endings, const struct walk_event *event)
 {
-	TRY_ALLOC(array_extend(&endings->threads, event->thread->index + 1));
+	TRY_ALLOC(array_extend(&endings->threads, (size_t)event->thread->index + 1));
 	struct thread_ending *ending = &endings->threads.items[event->thread->index];
 
 	if (event->kind == WALK_EXIT && event->frame.passage == PASSAGE_UNSEEN) {

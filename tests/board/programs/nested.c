@@ -34,7 +34,7 @@ OPAQUE static void spin(long count)
 
 OPAQUE static void store(long *record)
 {
-	record[3] = 1;
+	record[3] = 1; /* NOLINT(*.NullDereference): it is meant to crash. */
 	effect++;
 }
 
