@@ -1,7 +1,9 @@
-"""Rebuilds a real program by its own trace, in three ways. Run as: python3 -m bench.optimise CSTRACE
+"""Rebuilds a real program by its own trace, in three ways.
 
-The program is zlib's example `enough`, from Debian's zlib1g-dev. It is single-stepped under QEMU, which gives
-both the trace and the counts.
+Run as: python3 -m bench.optimise CSTRACE
+
+The program is zlib's example `enough`, from Debian's zlib1g-dev. It is single-stepped under QEMU,
+which gives both the trace and the counts.
 """
 import argparse
 import subprocess
@@ -26,17 +28,21 @@ LLVM = "/usr/lib/llvm-19/bin"
 # For each format: how `app` is built, and how `better` is made from `profile`.
 RECIPES = {
     "afdo": (GCC, f"{GCC} -fauto-profile=profile -o better"),
-    "llvm-profgen": (CLANG, f"{LLVM}/llvm-profgen --binary=app --unsymbolized-profile=profile --output=app.prof && "
-                            f"{CLANG} -fprofile-sample-use=app.prof -o better"),
-    "bolt": (f"{GCC} -Wl,-q", f"{LLVM}/perf2bolt --pa -p profile -o app.fdata app && {LLVM}/llvm-bolt app -o better "
-                              "--data=app.fdata --reorder-blocks=ext-tsp --relocs=0 --funcs=main,count.*,examine.*"),
+    "llvm-profgen": (
+        CLANG,
+        f"{LLVM}/llvm-profgen --binary=app --unsymbolized-profile=profile --output=app.prof && "
+        f"{CLANG} -fprofile-sample-use=app.prof -o better"),
+    "bolt": (f"{GCC} -Wl,-q",
+             f"{LLVM}/perf2bolt --pa -p profile -o app.fdata app && {LLVM}/llvm-bolt app -o better "
+             "--data=app.fdata --reorder-blocks=ext-tsp --relocs=0 --funcs=main,count.*,examine.*"),
 }
 
 
 def counts(path: Path) -> tuple[int, int]:
     """Of instructions and taken branches."""
     addresses = executed(Program.load(path), *TRIAL)
-    return len(addresses), sum(after != before + 4 for before, after in zip(addresses, addresses[1:]))
+    return len(addresses), sum(after != before + 4
+                               for before, after in zip(addresses, addresses[1:]))
 
 
 def measure(cstrace: Path, form: str, folder: Path) -> None:
@@ -44,8 +50,8 @@ def measure(cstrace: Path, form: str, folder: Path) -> None:
     subprocess.run(f"{build} -o app", shell=True, cwd=folder, check=True)
     program = Program.load(folder / "app")
     recording = one_thread(folder, program, encode(program, executed(program, *TRAINING)))
-    subprocess.run([cstrace, "export", recording, "--format", form, "-o", folder / "profile"], check=True,
-                   stderr=subprocess.DEVNULL)
+    subprocess.run([cstrace, "export", recording, "--format", form, "-o", folder / "profile"],
+                   check=True, stderr=subprocess.DEVNULL)
     subprocess.run(rebuild, shell=True, cwd=folder, check=True, stdout=subprocess.DEVNULL)
     changes = (f"{before:,} | {after / before - 1:+.1%}"
                for before, after in zip(counts(folder / "app"), counts(folder / "better")))

@@ -70,7 +70,8 @@ def row(*cells: str) -> None:
 
 
 def report_of(cstrace: Path, path: Path) -> Any:
-    return json.loads(subprocess.run([cstrace, "report", path, "--json"], check=True, capture_output=True).stdout)
+    return json.loads(
+        subprocess.run([cstrace, "report", path, "--json"], check=True, capture_output=True).stdout)
 
 
 def check_count(cstrace: Path, trace: Trace) -> None:
@@ -84,7 +85,8 @@ def compare_on(cstrace: Path, name: str, large: Trace, small: Trace) -> None:
     reference = (cstrace, "report", "--engine", "opencsd", "--jobs", "1")
     costs = {job: measure(cstrace, *job, "--jobs", "1", large.path).cpu_seconds
              for job in (REPORT, BRANCHES)}
-    for job, peer_name, peer in ((REPORT, "perf report", PERF_REPORT), (REPORT, "OpenCSD alone", reference),
+    for job, peer_name, peer in ((REPORT, "perf report", PERF_REPORT),
+                                 (REPORT, "OpenCSD alone", reference),
                                  (BRANCHES, "perf script", PERF_SCRIPT)):
         ours = large.instructions / costs[job]
         theirs = small.instructions / measure(*peer, small.path, runs=1).cpu_seconds
@@ -112,8 +114,9 @@ def compare_real(cstrace: Path, folder: Path) -> None:
                            capture_output=True)
             ours = measure(cstrace, *REPORT, "--jobs", "1", path).cpu_seconds
             theirs = measure(*PERF_REPORT, path, "--symfs", code, runs=1).cpu_seconds
-        row(name, "report", f"{trace.trace_bytes / ours / 1e6:.0f}", f"{trace.instructions / ours / 1e6:.0f}",
-            "perf report", f"{trace.instructions / theirs / 1e6:.1f}", f"{theirs / ours:.0f}")
+        row(name, "report", f"{trace.trace_bytes / ours / 1e6:.0f}",
+            f"{trace.instructions / ours / 1e6:.0f}", "perf report",
+            f"{trace.instructions / theirs / 1e6:.1f}", f"{theirs / ours:.0f}")
 
 
 def scale(cstrace: Path, folder: Path) -> None:
@@ -122,8 +125,8 @@ def scale(cstrace: Path, folder: Path) -> None:
     for name, least_bytes in ("branchy", 0), ("cpuwide", 0), ("cpuwide", GIGABYTE):
         trace = generate(folder, name, SCALE, least_bytes)
         check_count(cstrace, trace)
-        one, two = (measure(cstrace, *REPORT, "--jobs", jobs, trace.path, runs=LONG_RUNS if least_bytes else RUNS)
-                    for jobs in "12")
+        one, two = (measure(cstrace, *REPORT, "--jobs", jobs, trace.path,
+                            runs=LONG_RUNS if least_bytes else RUNS) for jobs in "12")
         row(name, f"{trace.trace_bytes / 1e6:.0f}", f"{one.wall_seconds:.2f}",
             f"{one.wall_seconds * 1e9 / trace.trace_bytes:.1f}", f"{two.wall_seconds:.2f}",
             f"{one.wall_seconds / two.wall_seconds:.2f}",
@@ -138,7 +141,8 @@ def seek(cstrace: Path, folder: Path) -> None:
     with tempfile.TemporaryDirectory() as cache:
         for name, command in (("--last 20, the first time", last), ("--last 20", last),
                               ("report --time, 1 ms", ("report", path, "--time", "+500ms,+501ms")),
-                              ("debug and bt, the first time", (*gdb, "bt")), ("debug and bt", (*gdb, "bt")),
+                              ("debug and bt, the first time", (*gdb, "bt")),
+                              ("debug and bt", (*gdb, "bt")),
                               ("debug and 1,000 reverse-stepi", (*gdb, "reverse-stepi 1000"))):
             cost = measure("env", f"XDG_CACHE_HOME={cache}", cstrace, *command,
                            runs=1 if "first" in name else RUNS)
@@ -148,7 +152,8 @@ def seek(cstrace: Path, folder: Path) -> None:
 def sideband(cstrace: Path, folder: Path) -> None:
     table("Sideband (report --view sleep)", "Records", "Seconds", "Peak MiB")
     for records in 2_000_000, 20_000_000:
-        cost = measure(cstrace, *REPORT, "--view", "sleep", busy(folder, records).path, runs=LONG_RUNS)
+        cost = measure(cstrace, *REPORT, "--view", "sleep",
+                       busy(folder, records).path, runs=LONG_RUNS)
         row(f"{records:,}", f"{cost.wall_seconds:.1f}", f"{cost.peak_mib:.0f}")
 
 
@@ -158,12 +163,14 @@ def densest(cstrace: Path, folder: Path) -> None:
     for cpus, sync_period in (4, 4096), (16, 4096), (48, 4096), (4, 80_000):
         trace = spin(folder, cpus, sync_period)
         check_count(cstrace, trace)
-        costs = (measure(cstrace, *REPORT, "--jobs", jobs, trace.path, runs=LONG_RUNS) for jobs in (1, 2, 12))
+        costs = (measure(cstrace, *REPORT, "--jobs", jobs, trace.path, runs=LONG_RUNS)
+                 for jobs in (1, 2, 12))
         row(str(cpus), f"{sync_period:,}", *(f"{cost.peak_mib:.0f}" for cost in costs))
 
 
-TABLES = {"generated": compare, "real": compare_real, "size": scale, "seek": seek, "sideband": sideband,
-          "dense": densest}
+TABLES = {
+    "generated": compare, "real": compare_real, "size": scale, "seek": seek, "sideband": sideband,
+    "dense": densest}
 
 
 def describe_machine(cstrace: Path) -> None:

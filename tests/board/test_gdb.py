@@ -1,4 +1,4 @@
-"""gdb on a real kernel's recordings: position-independent programs, libraries, threads, the kernel and crashes."""
+"""gdb on a real kernel's recordings: shared libraries, threads, the kernel and crashes."""
 import re
 
 from support.daemon import BUFFER, Daemon
@@ -20,9 +20,12 @@ def test_steps_through_libraries_are_those_of_the_single_stepped_run(board, prog
 def test_each_thread_has_its_backtrace(board, program, cstrace):
     board.install(program("nested", "-fomit-frame-pointer", "-pthread"))
     board.run("cstrace record -- nested 3")
-    *_, main, _, _, _, beside, threads = debug(cstrace, DATA, "tbreak leaf thread 1", "reverse-continue", "bt", "continue",
-                                               "tbreak leaf if $_thread != 1", "reverse-continue", "bt", "info threads")
-    assert [name for name in functions_in(main) if name != "??"] == ["leaf", "spin", "compare", "qsort_r", "sort", "main"]
+    *_, main, _, _, _, beside, threads = debug(cstrace, DATA, "tbreak leaf thread 1",
+                                               "reverse-continue", "bt", "continue",
+                                               "tbreak leaf if $_thread != 1", "reverse-continue",
+                                               "bt", "info threads")
+    assert [name for name in functions_in(main)
+            if name != "??"] == ["leaf", "spin", "compare", "qsort_r", "sort", "main"]
     assert functions_in(beside)[:3] == ["leaf", "spin", "beside"]
     assert len(re.findall(r'Thread \d+ "nested"', threads)) == 2
 
@@ -41,8 +44,10 @@ def test_a_daemons_dump_opens_at_the_crash(boards, program, cstrace):
     daemon.start("watch = nested")
     daemon.shell("taskset -c 3 nested 200000 store || true; dumped 1")
     daemon.end()
-    start, backtrace, _, _, earlier = debug(cstrace, daemon.folder / daemon.dumps()[0], "bt", "break leaf",
-                                            "reverse-continue", "bt")
+    start, backtrace, _, _, earlier = debug(cstrace, daemon.folder / daemon.dumps()[0], "bt",
+                                            "break leaf", "reverse-continue", "bt")
     assert "got SIGSEGV" in start
-    assert functions_in(backtrace)[:3] == ["store", "end", "compare"] and functions_in(backtrace)[-1] == "main"
-    assert functions_in(earlier) == ["leaf", "spin", "[unknown]"]  # the call of spin has left the buffer
+    assert functions_in(backtrace)[:3] == ["store", "end", "compare"]
+    assert functions_in(backtrace)[-1] == "main"
+    # The call of spin has left the buffer.
+    assert functions_in(earlier) == ["leaf", "spin", "[unknown]"]

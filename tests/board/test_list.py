@@ -61,6 +61,7 @@ def test_a_run_across_two_clusters_decodes_whole(boards, program, cstrace, backe
     arguments = "8 0 3 1 4 2 5 0"
     board.install(migrate)
     # Every CPU is traced, so the recorder fills the small sinks too.
-    board.run(f"cstrace record --backend {backend} --pause-to-drain {target} -- migrate {arguments}")
+    board.run(
+        f"cstrace record --backend {backend} --pause-to-drain {target} -- migrate {arguments}")
     assert_same_flow(in_bare_text(addresses(cstrace.items("cstrace.data"))),
                      single_step(migrate, *arguments.split()))

@@ -36,7 +36,8 @@ def test_a_reader_that_leaves_stops_neither_the_command_nor_the_restoring(record
     done = recorder.shell(f"""
         gate
         {{ {recorder.command} -o - -- steps {SIZE} rwp <&3 || echo status $? >&2; }} |
-            {{ head -c 16 >/dev/null; until pidof steps; do sleep 0.1; done; exec <&-; printf x >&3; }}
+            {{ head -c 16 >/dev/null; until pidof steps; do sleep 0.1; done
+              exec <&-; printf x >&3; }}
         ls /run/cstrace""")
     assert "cannot write to standard output" in done.stderr and "status 125" in done.stderr
     assert done.stdout.endswith("\nlock\n")
@@ -62,9 +63,9 @@ def test_ssh_records_from_the_host(recorder, cstrace, host, steps):
     folder = recorder.board.folder
     words = ["a b", "", "it's", '"$HOME"', "`id`;*", "x\ny", "\\!", "é"]
     (folder / "board.conf").write_text("[record]\nevents = syscalls\nbuffer-size = 1M\n")
-    done = cstrace.run("record", "--ssh", ssh.HOST, "--config", "board.conf", "-o", "a b.data", "--",
-                       "sh", "-c", f'printf "<%s>" "$@"; steps {SIZE} www; exit 7', "sh", *words,
-                       env=host, status=7)
+    done = cstrace.run("record", "--ssh", ssh.HOST, "--config", "board.conf", "-o", "a b.data",
+                       "--", "sh", "-c", f'printf "<%s>" "$@"; steps {SIZE} www; exit 7', "sh",
+                       *words, env=host, status=7)
     assert done.stdout == "".join(f"<{word}>" for word in words)
     assert done.stderr.endswith("cstrace decode 'a b.data'\n")
     assert calls_of_work(cstrace, "a b.data", "--strict") == 3

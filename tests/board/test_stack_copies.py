@@ -10,7 +10,8 @@ from support.story import folded
 
 ROUNDS = 1500000
 # The C library's own functions have no symbols.
-TRUE_STACK = re.compile(r"nested;(_start;__libc_start_main;(libc[^;]+;)main;sort;qsort_r;(libc[^;]+;)+compare"
+TRUE_STACK = re.compile(r"nested;(_start;__libc_start_main;(libc[^;]+;)main;sort;qsort_r;"
+                        r"(libc[^;]+;)+compare"
                         r"|(libc[^;]+;){2}beside);spin(;leaf)?")
 
 
@@ -39,7 +40,8 @@ def test_stacks_are_whole_after_gaps_and_in_windows(board, program, cstrace, bac
 
 def test_starting_in_the_middle_changes_no_stack_event_or_gap(board, program, cstrace):
     board.install(program("nested", "-fomit-frame-pointer", "-pthread"))
-    board.run(f"cstrace record --backend sysfs --buffer-size 1M --events sched,faults -- nested {ROUNDS}")
+    board.run(f"cstrace record --backend sysfs --buffer-size 1M --events sched,faults "
+              f"-- nested {ROUNDS}")
     times = [item["time"] for item in cstrace.items(DATA, view="events") if item["type"] == "gap"]
     commands = at_times(min(times), max(times))
     for command in *LAST, *commands, ("report", "--view", "sleep", *commands[0][-2:]):
@@ -47,26 +49,30 @@ def test_starting_in_the_middle_changes_no_stack_event_or_gap(board, program, cs
     assert indexes(cstrace)
 
 
-def test_a_running_process_gets_its_callers_unless_the_copies_are_left_out(board, program, recorder, cstrace):
+def test_a_running_process_gets_its_callers_unless_the_copies_are_left_out(
+        board, program, recorder, cstrace):
     recorder.needs_all_of_perf()
     board.install(program("nested", "-fomit-frame-pointer", "-pthread"))
     recorder.shell(f"""
         stand_aside
         SECRET=hunter2 taskset -c {recorder.cpu_list} nested 10000000000 & busy=$!
-        await '[ $(ls /proc/$busy/task | wc -l) = 2 ] && [ $(cut -d" " -f14 /proc/$busy/stat) -gt 5 ]'
+        await '[ $(ls /proc/$busy/task | wc -l) = 2 ]'
+        await '[ $(cut -d" " -f14 /proc/$busy/stat) -gt 5 ]'
         {recorder.command} --pid $busy --duration 50ms
         {recorder.command} --pid $busy --duration 50ms --stack-copy 0 -o without.data
         kill $busy""")
     assert share_of_whole_stacks(cstrace) > 0.7
     assert all("[unknown]" in stack for stack in folded(cstrace, "without.data"))
-    assert [b"hunter2" in (board.folder / name).read_bytes() for name in (DATA, "without.data")] == [True, False]
+    assert b"hunter2" in (board.folder / DATA).read_bytes()
+    assert b"hunter2" not in (board.folder / "without.data").read_bytes()
 
 
 def ending_of(cstrace):
     items = cstrace.items(DATA, "--last", 3, view="calls")
     frames = [frame["function"] for frame in of_type(items, "backtrace")[-1]["frames"]]
     assert frames[-1] == "_start"
-    return [name for name in frames if name in ("[unknown]", "store", "abort", "end", "compare", "sort", "main")], [
+    telling = "[unknown]", "store", "abort", "end", "compare", "sort", "main"
+    return [name for name in frames if name in telling], [
         (item["name"], item["fault_address"], item["handled"]) for item in of_type(items, "signal")]
 
 
@@ -82,7 +88,8 @@ def test_a_snapshot_ends_at_the_first_fatal_signal(small, cstrace, ending, inner
 
 
 def test_a_snapshot_can_pass_over_a_fault_that_the_program_handles(small, cstrace):
-    small.run("--snapshot --ignore-handled --buffer-size 32K -- nested 200000 survive || [ $? = 134 ]")
+    small.run("--snapshot --ignore-handled --buffer-size 32K "
+              "-- nested 200000 survive || [ $? = 134 ]")
     frames, signals = ending_of(cstrace)
     assert (frames[0], signals[-1]) == ("abort", ("SIGABRT", None, False))
 
@@ -93,7 +100,7 @@ def test_a_user_gets_whole_stacks_and_the_signal(boards, program, cstrace):
         pytest.skip("this kernel's perf interface is for root alone")
     board.install(program("nested", "-fomit-frame-pointer", "-pthread"))
     board.run("echo 2 >/proc/sys/kernel/perf_event_paranoid")
-    board.run(f"""as-user cstrace record --snapshot --buffer-size 32K -o /tmp/user.data -- nested {ROUNDS} store ||
-                  mv /tmp/user.data {DATA}""")
+    board.run(f"""as-user cstrace record --snapshot --buffer-size 32K -o /tmp/user.data \\
+                  -- nested {ROUNDS} store || mv /tmp/user.data {DATA}""")
     assert share_of_whole_stacks(cstrace) > 0
     assert cstrace.run("decode", DATA, "--last", 1).stdout.endswith(" got SIGSEGV\n")

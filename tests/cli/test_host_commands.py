@@ -96,7 +96,8 @@ def test_time_is_refused_for_a_trace_without_times(cstrace, tmp_path):
 
 
 def test_the_account_ends_the_command(cstrace, with_gap):
-    totals, gap, share, engines, clock = cstrace.run("decode", with_gap, *RANGES).stderr.splitlines()[-5:]
+    totals, gap, share, engines, clock = cstrace.run("decode", with_gap,
+                                                     *RANGES).stderr.splitlines()[-5:]
     assert share == "incomplete: an unknown share of the running time was decoded"
     assert totals.startswith("decoded ") and totals.endswith(", 24 instructions, 1 thread; 1 gap")
     assert gap.split()[:2] == ["overflow", "1"]

@@ -45,7 +45,8 @@ def test_a_stream_reads_as_its_file_from_a_pipe_or_a_copy(cstrace, tmp_path, bef
 
 
 @pytest.mark.parametrize("rest, said", [(b"", "the stream is cut"),
-                                        (b"\xff" * 9000, "the stream is corrupt")], ids=["cut", "corrupt"])
+                                        (b"\xff" * 9000, "the stream is corrupt")],
+                         ids=["cut", "corrupt"])
 def test_a_cut_stream_decodes_up_to_the_cut_and_says_so(cstrace, tmp_path, rest, said):
     cut = STREAM.index(struct.pack("<IIQ", FILE, PIECE, 14 * PIECE))
     (tmp_path / "cut").write_bytes(STREAM[:cut] + rest)

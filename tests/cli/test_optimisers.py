@@ -52,7 +52,8 @@ CLANG = "clang-19", "--target=aarch64-linux-gnu"
 
 
 def host_tool(folder, *command):
-    done = subprocess.run(command, cwd=folder, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    done = subprocess.run(command, cwd=folder, text=True, stdout=subprocess.PIPE,
+                          stderr=subprocess.STDOUT)
     assert done.returncode == 0, done.stdout
     return done.stdout
 
@@ -84,11 +85,13 @@ def assert_fewer_taken_branches(folder):
 def test_gcc_gets_the_true_counts_with_inlined_calls_and_call_targets(cstrace, tmp_path):
     compile_app(tmp_path, "app", GCC)
     export(cstrace, tmp_path, "afdo")
-    assert compile_app(tmp_path, "better", GCC, "-fauto-profile=profile", "-fdump-ipa-afdo=dump") == ""
+    assert compile_app(tmp_path, "better", GCC, "-fauto-profile=profile",
+                       "-fdump-ipa-afdo=dump") == ""
     dump = (tmp_path / "dump").read_text()
     often = dump.split("int often (int i)")[-1].split("\n}")[0]
     counts = set(map(int, re.findall(r"\[count: (\d+)\]", often)))
-    assert {999, 200, 799, 13} <= counts  # calls, those that reach scaled(), the others, and its store
+    # Calls, those that reach scaled(), the others, and its store.
+    assert {999, 200, 799, 13} <= counts
     assert re.search(r"Indirect call counter all: 1000, 1 values: \[\d+:999\]", dump)
     assert run(tmp_path, "better")
 
@@ -107,8 +110,10 @@ def test_clang_gets_the_true_counts_and_takes_fewer_branches(cstrace, tmp_path, 
     host_tool(tmp_path, "llvm-profgen-19", "--binary=app", "--unsymbolized-profile=profile",
               "--format=text", "--output=app.prof")
     profile = (tmp_path / "app.prof").read_text()
-    assert re.search(r"^often:\d+:999$", profile, re.M) and re.search(r"^ \S+: scaled:\d+$", profile, re.M)
-    said = compile_app(tmp_path, "better", *CLANG, "-fprofile-sample-use=app.prof", "-Rpass-analysis=sample-profile")
+    assert re.search(r"^often:\d+:999$", profile, re.M)
+    assert re.search(r"^ \S+: scaled:\d+$", profile, re.M)
+    said = compile_app(tmp_path, "better", *CLANG, "-fprofile-sample-use=app.prof",
+                       "-Rpass-analysis=sample-profile")
     assert "Applied 200 samples from profile" in said
     assert_fewer_taken_branches(tmp_path)
 
@@ -116,8 +121,10 @@ def test_clang_gets_the_true_counts_and_takes_fewer_branches(cstrace, tmp_path, 
 def test_bolt_gets_both_ways_of_each_branch_and_takes_fewer(cstrace, tmp_path):
     compile_app(tmp_path, "app", GCC, "-Wl,-q")
     assert "relocations" not in export(cstrace, tmp_path, "bolt").stderr
-    host_tool(tmp_path, "/usr/lib/llvm-19/bin/perf2bolt", "--pa", "-p", "profile", "-o", "app.fdata", "app")
-    edges = re.findall(r"^1 often \w+ 1 often \w+ 0 (\d+)$", (tmp_path / "app.fdata").read_text(), re.M)
+    host_tool(tmp_path, "/usr/lib/llvm-19/bin/perf2bolt", "--pa", "-p", "profile", "-o",
+              "app.fdata", "app")
+    edges = re.findall(r"^1 often \w+ 1 often \w+ 0 (\d+)$", (tmp_path / "app.fdata").read_text(),
+                       re.M)
     assert {"200", "799"} <= set(edges)
     host_tool(tmp_path, "/usr/lib/llvm-19/bin/llvm-bolt", "app", "-o", "better", "--data=app.fdata",
               "--reorder-blocks=ext-tsp", "--funcs=often,main", "--relocs=0")

@@ -1,4 +1,4 @@
-"""Long traces: starting in the middle, the cache that makes it quick, and stacks on several threads."""
+"""Long traces: starting in the middle, the cache of positions, and stacks on several threads."""
 import os
 import shutil
 import sys
@@ -19,7 +19,9 @@ LAST_CALLS = LAST[0]
 @pytest.fixture(scope="module")
 def traces():
     """One thread without times; and four processes that change CPU, with times."""
-    return {name: generate(CACHE / "long", name, scale) for name, scale in (("branchy", 10), ("cpuwide", 3))}
+    return {
+        name: generate(CACHE / "long", name, scale)
+        for name, scale in (("branchy", 10), ("cpuwide", 3))}
 
 
 @pytest.mark.parametrize("name", ["branchy", "cpuwide"])
@@ -91,8 +93,11 @@ def test_the_cache_drops_what_was_used_longest_ago(cstrace, traces, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["branchy", "cpuwide"])
-@pytest.mark.parametrize("command", [("report", "--view", "tree"), ("export", "--format", "folded", "-o", "-")])
+@pytest.mark.parametrize("command", [("report", "--view", "tree"),
+                                     ("export", "--format", "folded", "-o", "-")])
 def test_sums_do_not_depend_on_the_threads_that_made_them(cstrace, traces, name, command):
-    one, *others = (cstrace.run(*command, traces[name].path, "--jobs", jobs).stdout for jobs in (1, 2, 5))
+    one, *others = (cstrace.run(*command, traces[name].path, "--jobs", jobs).stdout
+                    for jobs in (1, 2, 5))
     assert one and others == [one, one]
-    assert cstrace.json("report", traces[name].path, "--jobs", 5)["instructions"] == traces[name].instructions
+    assert cstrace.json("report", traces[name].path, "--jobs",
+                        5)["instructions"] == traces[name].instructions

@@ -1,4 +1,4 @@
-"""Copies of a thread's stack give the frames from before a gap, and a crash its signal and address."""
+"""Copies of stacks give the frames from before a gap, and a crash its signal and address."""
 import subprocess
 
 import pytest
@@ -67,19 +67,25 @@ def test_a_copy_completes_what_ran_before_it(story, stacks):
 
 
 def test_each_stretch_of_trace_gets_its_own_callers(story, stacks):
-    thread = in_leaf(story).copy_stack(*BELOW_SERVE, x30="in_serve").run("in_serve").lose_trace(10**6)
+    thread = in_leaf(story).copy_stack(*BELOW_SERVE,
+                                       x30="in_serve").run("in_serve").lose_trace(10**6)
     thread.at("loop").run("in_leaf").exception().copy_stack("in_bare", 0, x30="in_serve")
     assert stacks() == {"first;main;serve": 3, "first;main;serve;leaf": 4,
                         "[unknown];no_tables;serve": 1, "[unknown];no_tables;serve;leaf": 1}
 
 
 @pytest.mark.parametrize("words, changes", [
-    (BELOW_SERVE, dict(x30="in_main")), (BELOW_SERVE, dict(pc="leaf")), (BELOW_SERVE, dict(after=-10**6)),
-    (("loop", 0, "in_first", 0), {}), ((0x1234, 0), {}), ((), {}),
+    (BELOW_SERVE, dict(x30="in_main")),
+    (BELOW_SERVE, dict(pc="leaf")),
+    (BELOW_SERVE, dict(after=-10**6)),
+    (("loop", 0, "in_first", 0), {}),
+    ((0x1234, 0), {}),
+    ((), {}),
 ], ids=["another caller", "another place", "another time", "after no call", "no code", "no stack"])
 def test_a_copy_that_does_not_fit_adds_no_frame(story, stacks, words, changes):
     thread = in_leaf(story)
-    thread.copy_stack(*words, **{"x30": "in_serve", **changes}).story.wait(2 * 10**6 * ("after" in changes))
+    thread.copy_stack(*words, **{"x30": "in_serve",
+                                 **changes}).story.wait(2 * 10**6 * ("after" in changes))
     assert stacks() == CUT
 
 
@@ -101,7 +107,8 @@ def test_unwinding_passes_through_a_signal_frame(story, stacks):
 
 
 def test_a_call_that_is_open_at_the_copy_is_still_seen_whole(cstrace, tmp_path, story):
-    in_leaf(story).copy_stack(*BELOW_SERVE, x30="in_serve").run("in_serve loop in_leaf in_serve").exception()
+    in_leaf(story).copy_stack(*BELOW_SERVE,
+                              x30="in_serve").run("in_serve loop in_leaf in_serve").exception()
     items = cstrace.items(story.write(tmp_path), view="calls")
     assert [(item["depth"], item["by"], item["instructions"]) for item in of_type(items, "exit")
             if item["function"] == "leaf"] == [(2, "return", 2), (2, "return", 2), (3, "return", 2)]
@@ -120,25 +127,43 @@ def test_last_names_the_signal_below_a_whole_backtrace(cstrace, tmp_path, timed)
     thread.signal(SIGSEGV, NOT_MAPPED, *BELOW_SERVE, x30="after_bad")
     lines = last(cstrace, story.write(tmp_path))
     assert "instruction-fault" in lines[1]
-    assert lines[2:] == ["final backtrace of prog[7]:", "  #0  [unknown]", "  #1  serve+0xc in program",
-                         "  #2  main+0x4 in program", "  #3  first+0x0 in program",
-                         "prog[7] got SIGSEGV at 40, fault address 0x40 (not mapped)"]
+    assert lines[2:] == [
+        "final backtrace of prog[7]:", "  #0  [unknown]", "  #1  serve+0xc in program",
+        "  #2  main+0x4 in program", "  #3  first+0x0 in program",
+        "prog[7] got SIGSEGV at 40, fault address 0x40 (not mapped)"]
 
 
 ACCESSES = {
-    "ldr x0, [x1]": 0x1000, "str w0, [x1, 24]": 0x1018, "ldr q0, [x1, 32]": 0x1020, "ldrb w0, [x1, 4095]": 0x1fff,
-    "ldur x0, [x1, -8]": 0xff8, "ldr x0, [x1, -8]!": 0xff8, "ldr x0, [x1], 8": 0x1000,
-    "ldr x0, [x1, x2]": 0x1003, "ldrh w0, [x1, x2, lsl 1]": 0x1006, "ldr w0, [x1, w3, sxtw 2]": 0xffc,
-    "ldrb w0, [x1, w3, uxtw]": 0x100000fff, "ldr q0, [x1, x2, lsl 4]": 0x1030, "ldrsw x0, [x1, 8]": 0x1008,
-    "stp x29, x30, [sp, -32]!": STACK - 32, "ldp w4, w5, [x1, 8]": 0x1008, "ldp q0, q1, [x1, -32]": 0xfe0,
-    "ldp x4, x5, [x1], 16": 0x1000, "ldpsw x4, x5, [x1, 8]": 0x1008, "stnp d0, d1, [x1, 16]": 0x1010,
-    "ldaxr w0, [x1]": 0x1000, "ldadd x2, x0, [x1]": 0x1000, "ld1 {v0.16b}, [x1], 16": 0x1000,
-    "ldapur x0, [x1, 3]": 0x1003, "dc zva, x1": 0x1000, "add x0, x1, 8": None,
-}
+    "ldr x0, [x1]": 0x1000,
+    "str w0, [x1, 24]": 0x1018,
+    "ldr q0, [x1, 32]": 0x1020,
+    "ldrb w0, [x1, 4095]": 0x1fff,
+    "ldur x0, [x1, -8]": 0xff8,
+    "ldr x0, [x1, -8]!": 0xff8,
+    "ldr x0, [x1], 8": 0x1000,
+    "ldr x0, [x1, x2]": 0x1003,
+    "ldrh w0, [x1, x2, lsl 1]": 0x1006,
+    "ldr w0, [x1, w3, sxtw 2]": 0xffc,
+    "ldrb w0, [x1, w3, uxtw]": 0x100000fff,
+    "ldr q0, [x1, x2, lsl 4]": 0x1030,
+    "ldrsw x0, [x1, 8]": 0x1008,
+    "stp x29, x30, [sp, -32]!": STACK - 32,
+    "ldp w4, w5, [x1, 8]": 0x1008,
+    "ldp q0, q1, [x1, -32]": 0xfe0,
+    "ldp x4, x5, [x1], 16": 0x1000,
+    "ldpsw x4, x5, [x1, 8]": 0x1008,
+    "stnp d0, d1, [x1, 16]": 0x1010,
+    "ldaxr w0, [x1]": 0x1000,
+    "ldadd x2, x0, [x1]": 0x1000,
+    "ld1 {v0.16b}, [x1], 16": 0x1000,
+    "ldapur x0, [x1, 3]": 0x1003,
+    "dc zva, x1": 0x1000,
+    "add x0, x1, 8": None}
 
 
 def test_the_fault_address_follows_from_the_instruction_and_the_registers(cstrace, tmp_path):
-    story = Story(assemble("main: nop\n" + "".join(f".at{i}: {text}\n" for i, text in enumerate(ACCESSES))))
+    story = Story(
+        assemble("main: nop\n" + "".join(f".at{i}: {text}\n" for i, text in enumerate(ACCESSES))))
     thread = story.start("main").run("at0").exception(etm.DATA_FAULT)
     for i in range(len(ACCESSES)):
         thread.signal(SIGSEGV, NOT_MAPPED, pc=f"at{i}", x1=0x1000, x2=3, x3=0x55ffffffff)
@@ -154,7 +179,8 @@ def test_the_fault_address_follows_from_the_instruction_and_the_registers(cstrac
     (SIGILL, 1, dict(has_handler=True),
      "SIGILL at {0:x} leaf+0x4, fault address {0:#x} (undefined instruction); it has a handler"),
 ])
-def test_the_thread_that_got_the_signal_comes_last(cstrace, tmp_path, story, view, number, code, options, said):
+def test_the_thread_that_got_the_signal_comes_last(cstrace, tmp_path, story, view, number, code,
+                                                   options, said):
     in_leaf(story).signal(number, code, *BELOW_SERVE, x30="in_serve", **options)
     story.start("loop", tid=8, cpu=3).run("in_leaf").exception()
     lines = last(cstrace, story.write(tmp_path), "--view", view)
@@ -175,9 +201,11 @@ def test_a_frame_in_a_stripped_file_has_the_address_that_addr2line_takes(cstrace
     subprocess.run(["aarch64-linux-gnu-strip", stripped.path], check=True)
     story = Story(stripped)
     in_leaf(story).copy_stack(*BELOW_SERVE, x30="in_serve")
-    addresses = [line.split("stripped+")[1] for line in last(cstrace, story.write(tmp_path)) if "#" in line]
+    addresses = [
+        line.split("stripped+")[1] for line in last(cstrace, story.write(tmp_path)) if "#" in line]
     assert addresses == [hex(at) for at in (full.in_leaf, full.loop, full.in_main - 4, full.first)]
-    names = subprocess.check_output(["aarch64-linux-gnu-addr2line", "-fe", full.path, *addresses], text=True)
+    names = subprocess.check_output(["aarch64-linux-gnu-addr2line", "-fe", full.path, *addresses],
+                                    text=True)
     assert names.splitlines()[::2] == ["leaf", "serve", "main", "first"]
 
 

@@ -42,3 +42,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	REQUIRE(!failed(recording_open("tests/data/crash.data", &(struct input_options){ 0 },
 				       &job.recording)));
 	REQUIRE(!failed(code_open(job.recording, &(struct code_options){ 0 }, &job.code)));
+	REQUIRE(!failed(replay_open(&job, &replay)));
+	AUTO_CLOSE int out = open("/dev/null", O_WRONLY);
+
+	REQUIRE(in >= 0 && out >= 0);
+	REQUIRE(!failed(serve_gdb(&replay, in, out)));
+	replay_close(&replay);
+	job_close(&job);
+	return 0;
+}

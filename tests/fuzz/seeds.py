@@ -11,9 +11,11 @@ from support.command import ROOT
 from support.gdb import packet
 
 CONFIG = b'# comment\n[record]\ncpus = 0,3-5\nfilter = "filter main" ; why\n[daemon]\nsink: etr\n'
-REQUESTS = ["qSupported", "?", "g", "m10000190,8", "Hg0", "Hc-1", "Ta2", "Z0,10000158,4", "bc", "bs", "vCont;s:a2;c",
-            "z0,10000158,4", "c", "qOffsets", "qXfer:threads:read::0,100", "qXfer:libraries-svr4:read::0,100",
-            f"vFile:open:{b'/usr/local/bin/orders'.hex()},0,0", "vFile:fstat:0", "vFile:pread:0,40,0", "QStartNoAckMode"]
+REQUESTS = [
+    "qSupported", "?", "g", "m10000190,8", "Hg0", "Hc-1", "Ta2", "Z0,10000158,4", "bc", "bs",
+    "vCont;s:a2;c", "z0,10000158,4", "c", "qOffsets", "qXfer:threads:read::0,100",
+    "qXfer:libraries-svr4:read::0,100", f"vFile:open:{b'/usr/local/bin/orders'.hex()},0,0",
+    "vFile:fstat:0", "vFile:pread:0,40,0", "QStartNoAckMode"]
 
 
 def packed(files):

@@ -23,7 +23,8 @@ def assert_same_as_unindexed(cstrace, path, command):
     def shown(done):
         return [text.replace(str(path), "standard input") for text in (done.stdout, done.stderr)]
 
-    wanted = cstrace.run(command[0], "-", *command[1:], input=(Path(cstrace.cwd) / path).read_bytes())
+    wanted = cstrace.run(command[0], "-", *command[1:],
+                         input=(Path(cstrace.cwd) / path).read_bytes())
     assert wanted.stdout
     for jobs in 2, 1:
         assert shown(cstrace.run(command[0], path, *command[1:], "--jobs", jobs)) == shown(wanted)

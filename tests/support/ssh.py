@@ -66,7 +66,8 @@ def proxy(folder):
                 is_over = (folder / f"{number}.over").exists()
                 sys.stdout.buffer.write(down.read())
                 sys.stdout.flush()
-                if is_over or select.select([0], [], [], 0.02)[0] and not up.write(os.read(0, 65536)):
+                if is_over or (select.select([0], [], [], 0.02)[0]
+                               and not up.write(os.read(0, 65536))):
                     break
         finally:
             (folder / f"{number}.closed").touch()

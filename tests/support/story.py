@@ -170,7 +170,7 @@ class Thread:
         return self
 
     def copy_stack(self, *words, after=1, **registers):
-        """The recorder copies a stack of these words, and registers such as x30. Each may be a label."""
+        """Copies a stack of these words, and registers such as x30. Each may be a label."""
         def value(given):
             return self.story[given] if isinstance(given, str) else given
 

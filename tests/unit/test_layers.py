@@ -73,9 +73,11 @@ def test_no_folders_of_capture_include_each_other_in_a_circle():
 
 def test_no_files_call_each_other_in_a_circle():
     """Read from the objects, since files that share a private header hide it from the includes."""
-    sources = [path.relative_to(ROOT) for folder in PRODUCT for path in (ROOT / folder).rglob("*.c")]
-    listing = subprocess.run(["nm", "-APg", *(path.with_suffix(".o") for path in sources)], check=True,
-                             cwd=ROOT / "build/obj", stdout=subprocess.PIPE, text=True).stdout
+    sources = [
+        path.relative_to(ROOT) for folder in PRODUCT for path in (ROOT / folder).rglob("*.c")]
+    listing = subprocess.run(["nm", "-APg", *(path.with_suffix(".o") for path in sources)],
+                             check=True, cwd=ROOT / "build/obj", stdout=subprocess.PIPE,
+                             text=True).stdout
     symbols = re.findall(r"^(.+): (\w+) (\w)", listing, re.MULTILINE)
     homes = {name: file for file, name, kind in symbols if kind != "U"}
     uses = [(file, homes[name]) for file, name, kind in symbols if kind == "U" and name in homes]
