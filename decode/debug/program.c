@@ -98,6 +98,14 @@ static bool has_object(const struct program *program, const struct image *image)
 	return false;
 }
 
+static bool is_relocatable(struct image_file file)
+{
+	Elf32_Ehdr header = { 0 }; /* the type stands at the same place in either class */
+
+	memcpy(&header, file.bytes, MIN(file.size, sizeof header));
+	return header.e_type == ET_REL;
+}
+
 /* gdb cannot be told where the sections of a kernel module lie, so that goes in the companion. */
 static struct error *add_mapping(struct program *program, const struct mapping *mapping,
 				 struct mapping_list *fileless)
@@ -114,7 +122,7 @@ static struct error *add_mapping(struct program *program, const struct mapping *
 
 	if (!mapping->region->bytes)
 		return NULL;
-	if (!file.size || ((const Elf32_Ehdr *)file.bytes)->e_type == ET_REL) {
+	if (!file.size || is_relocatable(file)) {
 		TRY_ALLOC(array_push(fileless, mapping));
 		return NULL;
 	}

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "decode/walk/ranges.h"
-#include "decode/walk/walk.h"
 
 struct walk {
 	struct feed input;
