@@ -19,6 +19,7 @@ from typing import Any
 from bench.real import record
 from bench.tracegen.busy import busy
 from bench.tracegen.generate import NAMES, Trace, generate
+from bench.tracegen.mappings import executed, touched
 from bench.tracegen.spin import spin
 
 RUNS = 5
@@ -157,6 +158,21 @@ def sideband(cstrace: Path, folder: Path) -> None:
         row(f"{records:,}", f"{cost.wall_seconds:.1f}", f"{cost.peak_mib:.0f}")
 
 
+def growth(cstrace: Path, folder: Path) -> None:
+    table("Many live mappings", "Job", "Mappings", "Input MB", "Seconds", "Peak MiB")
+    for count in 20_000, 200_000:
+        path = touched(folder, count)
+        cost = measure(cstrace, *REPORT, "--view", "faults", path)
+        row("report --view faults", f"{count:,}", f"{path.stat().st_size / 1e6:.1f}",
+            f"{cost.wall_seconds:.2f}", f"{cost.peak_mib:.0f}")
+    for count in 5_000, 50_000:
+        path = executed(folder, count)
+        with tempfile.TemporaryDirectory(dir=folder) as out:
+            cost = measure(cstrace, "export", "--format", "snapshot", path, "-o", out, runs=1)
+        row("export --format snapshot", f"{count:,}", f"{path.stat().st_size / 1e6:.1f}",
+            f"{cost.wall_seconds:.2f}", f"{cost.peak_mib:.0f}")
+
+
 def densest(cstrace: Path, folder: Path) -> None:
     table("Peak MiB for CPUs that spin (report)", "CPUs", "Bytes between syncs", "1 job", "2 jobs",
           "12 jobs")
@@ -170,7 +186,7 @@ def densest(cstrace: Path, folder: Path) -> None:
 
 TABLES = {
     "generated": compare, "real": compare_real, "size": scale, "seek": seek, "sideband": sideband,
-    "dense": densest}
+    "growth": growth, "dense": densest}
 
 
 def describe_machine(cstrace: Path) -> None:
@@ -188,6 +204,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=TABLES, default=TABLES, help="these tables")
     options = parser.parse_args()
     cstrace = options.cstrace.resolve()
+    options.folder.mkdir(parents=True, exist_ok=True)
     describe_machine(cstrace)
     for name in options.only:
         TABLES[name](cstrace, options.folder)

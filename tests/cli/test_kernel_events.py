@@ -196,6 +196,22 @@ def test_time_in_an_untraced_kernel_counts_apart_from_sleep(cstrace, tmp_path, c
     assert times["prog;_start;one;kernel;[kernel]"] == 702
 
 
+def test_each_of_many_live_mappings_keeps_its_own_maker(rows, code):
+    story = Story(code)
+    thread = story.start("_start").run("svc")
+    pages = range(0x700000, 0x700000 + 3000 * 0x4000, 0x4000)
+    for page in pages:
+        thread.syscall(MMAP, (0, 0x1000, 3, ANONYMOUS), page).run(TO_TWO)
+        thread.syscall(MMAP, (0, 0x2000, 3, ANONYMOUS), page + 0x2000).run(TO_ONE)
+    thread.syscall(GETPID).run("store")
+    for page in pages:
+        thread.fault(page).fault(page + 0x2000).fault(page + 0x3000)
+    thread.run("c").exception()
+    assert rows(story, "faults", "minor mapping") == [
+        (6000, {"name": "[anon]", "size": 0x2000, "stack": TWO}),
+        (3000, {"name": "[anon]", "size": 0x1000, "stack": ONE})]
+
+
 def test_a_fault_has_its_mapping_and_the_stack_that_made_it(rows, code):
     story = Story(code)
     thread = story.start("_start").run("svc").syscall(MMAP, (0, 0x4000, 3, ANONYMOUS), 0x700000)
