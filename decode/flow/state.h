@@ -2,9 +2,9 @@
 #pragma once
 
 #include "decode/flow/completeness.h"
-#include "decode/flow/flow.h"
 #include "decode/flow/gaps.h"
 #include "decode/flow/merge.h"
+#include "decode/flow/options.h"
 #include "decode/flow/placeholders.h"
 #include "decode/flow/watch.h"
 
