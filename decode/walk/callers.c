@@ -26,6 +26,17 @@ static struct error *look_between(const struct visits *visits, struct task *task
 			   &visits->input->recording->stacks, &anchorage, &task->callers);
 }
 
+/* A snapshot keeps the trace up to a crash, so a gap that comes later hides none of it. */
+static bool has_crashed_between(const struct recording *recording, const struct task *task,
+				uint64_t from, uint64_t to)
+{
+	if (!recording->is_snapshot_mode || !recording->stacks.signals.count)
+		return false;
+	const struct fatal_signal *last = array_last(&recording->stacks.signals);
+
+	return last->tid == task->thread->tid && last->time >= from && last->time <= to;
+}
+
 struct error *callers_look_for(const struct visits *visits, struct task *task, uint64_t time,
 			       bool is_sure)
 {
@@ -33,6 +44,7 @@ struct error *callers_look_for(const struct visits *visits, struct task *task, u
 
 	if (!needs_callers(visits, task) || !visits->rules.timed || start == UNKNOWN_TIME)
 		return NULL;
+	is_sure = is_sure || has_crashed_between(visits->input->recording, task, start, time);
 	if (!is_sure || time == UNKNOWN_TIME)
 		time = MIN(time, start + USUAL_DELAY);
 	TRY(look_between(visits, task, start - MIN(start, error), MAX(time, start) + error));

@@ -161,6 +161,19 @@ ACCESSES = {
     "add x0, x1, 8": None}
 
 
+@pytest.mark.parametrize("snapshot, callers", [(True, "first;main"), (False, "[unknown]")])
+def test_a_gap_after_a_crash_hides_nothing_in_a_snapshot(cstrace, tmp_path, snapshot, callers):
+    story = Story(assemble(CODE), snapshot=snapshot)
+    thread = story.start("loop").run("in_leaf in_serve loop in_leaf").exception()
+    story.wait(30 * 10**6)
+    thread.signal(SIGABRT, BY_TKILL, *BELOW_SERVE, x30="in_serve")
+    story.wait(10**6)
+    thread.encoder.put(etm.timestamp(story.time))
+    thread.lose_trace()
+    assert folded(cstrace, story.write(tmp_path)) == {
+        f"prog;{callers};serve": 3, f"prog;{callers};serve;leaf": 3}
+
+
 def test_the_fault_address_follows_from_the_instruction_and_the_registers(cstrace, tmp_path):
     story = Story(
         assemble("main: nop\n" + "".join(f".at{i}: {text}\n" for i, text in enumerate(ACCESSES))))

@@ -32,10 +32,11 @@ def _target(word, at):
 
 
 class Story:
-    def __init__(self, *programs, kernel=None, events=True, timed=True):
+    def __init__(self, *programs, kernel=None, events=True, timed=True, **options):
         """`events` records system calls and faults. `timed` gives the trace timestamps."""
         self.programs, self.kernel, self.events, self.timed = programs, kernel, events, timed
-        self.perf = PerfData(cpu_wide=timed, exact_time=timed, times=True, kernel=bool(kernel))
+        self.perf = PerfData(cpu_wide=timed, exact_time=timed, times=True, kernel=bool(kernel),
+                             **options)
         self.time, self.skew, self.encoders = START, 0, {}
         if kernel:
             self.perf.map_kernel(kernel.start, len(kernel.code))
