@@ -18,7 +18,7 @@ class Machine:
 
     def __init__(self, config: qemu.Config, share: Path):
         parts = qemu.prepare(config)
-        saved = snapshot.of(parts) if config.is_stock() else None
+        saved = snapshot.of(parts) if config.is_resumable() else None
         self._emulator = Emulator(parts, config.parallel, share.resolve(), resuming=bool(saved))
         self._guest, self._scratch = self._emulator.guest, self._emulator.scratch
         self._runs = 0

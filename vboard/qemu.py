@@ -30,10 +30,10 @@ class Config:
     without_modules: tuple[str, ...] = ()
     tree_source: str = ""  # appended to the device tree's source
 
-    def is_stock(self) -> bool:
-        """Whether it is a board that is likely to be asked for again."""
-        return self == Config(self.kernel, self.tree, self.layout, self.parallel, self.el2,
-                              self.hardened)
+    def is_resumable(self) -> bool:
+        """Whether it is likely to be asked for again. Saving loses QEMU's EL2 timers."""
+        return self == Config(self.kernel, self.tree, self.layout, self.parallel,
+                              hardened=self.hardened)
 
 
 def _machine(cpus: int, el2: bool) -> list[str]:
