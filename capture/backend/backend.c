@@ -282,13 +282,18 @@ uint64_t backend_look_period(const struct backend *backend, const struct gauge *
 		   MIN(room / FASTEST_TRACE * NS_PER_US, LONGEST_LOOK_PERIOD));
 }
 
-bool backend_needs_drain(const struct backend *backend, struct gauge *gauge)
+int backend_percent_used(const struct backend *backend, struct gauge *gauge)
 {
 	const struct backend_operations *operations = backend->operations;
+	int in_sink = gauge_read(gauge);
+	int in_rings = operations->percent_unread ? operations->percent_unread(backend) : 0;
 
-	return gauge_read(gauge) >= drain_percent(backend, gauge) ||
-	       (operations->percent_unread &&
-		operations->percent_unread(backend) >= drain_percent(backend, gauge));
+	return MAX(in_sink, in_rings);
+}
+
+bool backend_needs_drain(const struct backend *backend, struct gauge *gauge)
+{
+	return backend_percent_used(backend, gauge) >= drain_percent(backend, gauge);
 }
 
 /* Else the first drain would take a page fault for each page, with the trace off. */

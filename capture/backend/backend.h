@@ -42,6 +42,7 @@ const struct gauge *backend_gauge(const struct backend *backend, int cpu);
 
 /* For another thread, with its copy of a gauge: whether that sink, or a ring, should be emptied. */
 bool backend_needs_drain(const struct backend *backend, struct gauge *gauge);
+int backend_percent_used(const struct backend *backend, struct gauge *gauge);
 
 /* Short enough that the fastest trace does not get from the threshold to the end of that sink. */
 uint64_t backend_look_period(const struct backend *backend, const struct gauge *gauge);

@@ -107,11 +107,18 @@ struct error *copier_add(struct copier *copier, int fd, const struct mapped_file
 	*job = (struct job){ .fd = fd, .file = *file };
 	job->file.path = memcpy(job->path, file->path, path_size);
 	pthread_mutex_lock(&copier->lock);
+	/* A second signal would wait until the thread has woken, which a gate may prevent. */
+	if (!copier->first)
+		pthread_cond_signal(&copier->changed);
 	*copier->end = job;
 	copier->end = &job->next;
-	pthread_cond_signal(&copier->changed);
 	pthread_mutex_unlock(&copier->lock);
 	return NULL;
+}
+
+void copier_lend_priority(struct copier *copier, bool is_lent)
+{
+	lend_priority(copier->thread, is_lent);
 }
 
 struct error *copier_finish(struct copier *copier, struct notes *warnings)

@@ -14,3 +14,6 @@ MUST_CHECK struct error *copier_add(struct copier *copier, int fd, const struct 
 
 /* Waits for the copies, adds a warning for each file that is not whole, and frees. Accepts NULL. */
 MUST_CHECK struct error *copier_finish(struct copier *copier, struct notes *warnings);
+
+/* As lend_priority(), to its thread. */
+void copier_lend_priority(struct copier *copier, bool is_lent);

@@ -92,5 +92,8 @@ MUST_CHECK struct error *pauses_open(struct recorder *recorder);
 /* Empties the sinks in a pause. Without gates, the tracer must have the target. */
 MUST_CHECK struct error *drain_paused(struct recorder *recorder);
 
+/* Whether so much sideband waits that it must be read with the trace off. */
+bool needs_pause_to_read(const struct recorder *recorder);
+
 /* Watches the sinks, the target and the CPUs until the recording should end. */
 MUST_CHECK struct error *watch(struct recorder *recorder);

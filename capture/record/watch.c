@@ -65,7 +65,7 @@ static struct error *drain_if_full(struct recorder *recorder)
 	}
 	if (!session_is_tracing(session) || recorder->snapshot.backlog)
 		return NULL;
-	if (session->gates ? !gates_are_holding(session->gates)
+	if (session->gates ? !gates_are_holding(session->gates) && !needs_pause_to_read(recorder)
 			   : !backend_is_full(session->backend))
 		return NULL;
 	return recorder->settings.trace.pauses ? drain_paused(recorder) : drain_running(recorder);

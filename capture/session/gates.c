@@ -20,6 +20,13 @@
 #define PATIENCE (50 * NS_PER_MS)
 #define NEARLY_FULL 60 /* percent */
 
+/*
+ * The thread that drains may be waiting for a thread that is held, such as a disk's worker or the
+ * owner of a lock. So until it comes, and while the sink has room, a gate steps aside now and then.
+ */
+#define BREAK_PERIOD (10 * NS_PER_MS)
+#define HALF_FULL 50
+
 /* A slow CPU makes trace slowly too, and must not spend all its time on looks at the sink. */
 #define SLEEP_PER_LOOK 16
 
@@ -30,7 +37,8 @@ struct gate {
 	struct gates *gates;
 	int cpu, tid;
 	pthread_t thread;
-	struct gauge gauge;      /* its own, so that it never waits for another reader */
+	struct gauge gauge; /* its own, so that it never waits for another reader */
+	uint64_t quickest_look;
 	_Atomic uint64_t joined; /* the last hold that it has taken part in */
 };
 
@@ -41,7 +49,7 @@ struct gates {
 	atomic_bool closing;
 	int fd, alarm_fd;
 	sem_t arrivals;
-	int depth;
+	atomic_int depth; /* of the calls of gates_hold() */
 };
 
 static struct timespec timespec_of(uint64_t time)
@@ -90,13 +98,39 @@ static bool take_place(const struct gate *gate)
 	return sched_setaffinity(0, sizeof only, &only) == 0;
 }
 
+static uint64_t look_period(const struct gate *gate)
+{
+	return MAX(backend_look_period(gate->gates->backend, &gate->gauge),
+		   SLEEP_PER_LOOK * gate->quickest_look);
+}
+
+static void join(struct gate *gate, uint64_t hold)
+{
+	gate->joined = hold;
+	sem_post(&gate->gates->arrivals);
+}
+
+/* It leaves before it asks, and gates_hold() tells before it looks, so one sees the other. */
+static void step_aside(struct gate *gate, uint64_t hold)
+{
+	struct gates *gates = gate->gates;
+	const struct timespec length = timespec_of(look_period(gate) / 2);
+
+	if (gates->depth || gates->alarm_fd >= 0 ||
+	    backend_percent_used(gates->backend, &gate->gauge) >= HALF_FULL)
+		return;
+	gate->joined = NOT_HELD;
+	if (!gates->depth && gates->held_since == hold)
+		nanosleep(&length, NULL);
+	join(gate, hold);
+}
+
 static void keep_cpu(struct gate *gate, uint64_t hold)
 {
 	struct gates *gates = gate->gates;
 
-	gate->joined = hold;
-	sem_post(&gates->arrivals);
-	for (uint64_t rests = 1, now = capture_now();
+	join(gate, hold);
+	for (uint64_t rests = 1, now = capture_now(), since = now;
 	     gates->held_since == hold && now - hold < LONGEST_HOLD && take_place(gate);) {
 		uint64_t before = now;
 
@@ -104,6 +138,10 @@ static void keep_cpu(struct gate *gate, uint64_t hold)
 			rest(&gates->held_since);
 		now = capture_now();
 		rests *= now - before < CLOCK_READING_PERIOD ? 4 : 1;
+		if (now - since >= BREAK_PERIOD) {
+			step_aside(gate, hold);
+			since = now = capture_now();
+		}
 	}
 }
 
@@ -111,13 +149,13 @@ static void *guard(void *context)
 {
 	struct gate *gate = context;
 	struct gates *gates = gate->gates;
-	uint64_t quickest_look = backend_look_period(gates->backend, &gate->gauge);
 	cpu_set_t only;
 
 	CPU_ZERO(&only);
 	CPU_SET(gate->cpu, &only);
 	sched_setaffinity(0, sizeof only, &only);
 	gate->tid = gettid();
+	gate->quickest_look = backend_look_period(gates->backend, &gate->gauge);
 	sem_post(&gates->arrivals);
 	for (bool is_called = false; !gates->closing;) {
 		bool looks = take_place(gate) && gates->alarm_fd < 0;
@@ -125,7 +163,7 @@ static void *guard(void *context)
 
 		if (is_called || (looks && backend_needs_drain(gates->backend, &gate->gauge)))
 			begin_hold(gates);
-		quickest_look = MIN(quickest_look, capture_now() - began);
+		gate->quickest_look = MIN(gate->quickest_look, capture_now() - began);
 
 		uint64_t hold = gates->held_since;
 
@@ -136,9 +174,7 @@ static void *guard(void *context)
 		bool has_run_out = hold != NOT_HELD && gates->held_since == hold;
 		struct pollfd calls[] = { { gates->fd, POLLIN, 0 },
 					  { gates->alarm_fd, POLLIN, 0 } };
-		struct timespec sleep =
-			timespec_of(MAX(backend_look_period(gates->backend, &gate->gauge),
-					SLEEP_PER_LOOK * quickest_look));
+		struct timespec sleep = timespec_of(look_period(gate));
 
 		is_called = ppoll(calls, has_run_out ? 0 : COUNT_OF(calls),
 				  gates->alarm_fd < 0 || has_run_out ? &sleep : NULL, NULL) > 0;
@@ -274,12 +310,15 @@ uint64_t gates_release(struct gates *gates)
 	uint64_t hold = gates->held_since;
 	eventfd_t calls;
 
-	if (--gates->depth)
+	if (gates->depth > 1) {
+		gates->depth--;
 		return hold;
+	}
 	array_for_each (gate, &gates->list)
 		gauge_follow(&gate->gauge, backend_gauge(gates->backend, gate->cpu));
 	eventfd_read(gates->fd, &calls);
 	gates->held_since = NOT_HELD;
+	gates->depth = 0;
 	return hold;
 }
 

@@ -7,6 +7,10 @@
 #define SWEEP_PERIOD (250 * NS_PER_MS)
 #define MEASURING_PERIOD (10 * NS_PER_SECOND)
 
+/* Roughly, the trace of the code that reads them. A stack is only copied, with few branches. */
+#define TRACE_PER_RECORD_BYTE 8
+#define STACK_BYTES_PER_TRACE_BYTE 16
+
 struct error *session_plan(struct session *session, const struct topology *topology,
 			   const struct trace_request *request)
 {
@@ -249,7 +253,7 @@ struct error *session_start(struct session *session)
 	size_t placed = 0;
 
 	if (!session->began)
-		TRY(measure_clock(session));
+		TRY(measure_clock(session) ?: stack_copies_start(session->copies));
 	array_for_each (filter, filters)
 		placed += filter->placed;
 	if (placed && (filters->changed || !session->began))
@@ -289,6 +293,12 @@ struct error *session_stop(struct session *session)
 bool session_is_tracing(const struct session *session)
 {
 	return session->backend && backend_is_running(session->backend);
+}
+
+size_t session_cost_of_reading(const struct session *session)
+{
+	return (session->feed ? feed_unread(session->feed) * TRACE_PER_RECORD_BYTE : 0) +
+	       stack_copies_unread(session->copies) / STACK_BYTES_PER_TRACE_BYTE;
 }
 
 struct error *session_read_sideband(struct session *session)

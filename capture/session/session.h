@@ -70,6 +70,9 @@ bool session_is_tracing(const struct session *session);
 /* Sends the sideband up to now. It makes no system call. */
 MUST_CHECK struct error *session_read_sideband(struct session *session);
 
+/* About how many bytes of trace that would make now, on a traced CPU. */
+size_t session_cost_of_reading(const struct session *session);
+
 /* Sends that, and the trace that is in memory. */
 MUST_CHECK struct error *session_poll(struct session *session);
 

@@ -194,8 +194,7 @@ static struct error *open_events(struct stack_copies *copies)
 		return NULL;
 	array_for_each (cpu, &plan->topology->cpus)
 		cpu_list_add(&setup.present, cpu->number);
-	TRY(feed_open(&setup, &copies->feed));
-	return feed_start(copies->feed);
+	return feed_open(&setup, &copies->feed);
 }
 
 struct error *stack_copies_open(const struct stack_copies_setup *setup,
@@ -223,6 +222,22 @@ struct error *stack_copies_open(const struct stack_copies_setup *setup,
 
 	error_free(failure);
 	return error;
+}
+
+struct error *stack_copies_start(struct stack_copies *copies)
+{
+	return copies && copies->feed ? feed_start(copies->feed) : NULL;
+}
+
+void stack_copies_mute(const struct stack_copies *copies, bool is_muted)
+{
+	if (copies && copies->feed)
+		feed_mute(copies->feed, is_muted);
+}
+
+size_t stack_copies_unread(const struct stack_copies *copies)
+{
+	return copies && copies->feed ? feed_unread(copies->feed) : 0;
 }
 
 void stack_copies_resume(struct stack_copies *copies)

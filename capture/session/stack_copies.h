@@ -34,6 +34,15 @@ MUST_CHECK struct error *stack_copies_open(const struct stack_copies_setup *setu
 
 /* All that follow accept NULL. */
 
+/* Just before the first trace: any sooner, and the rings would be full of copies of no use. */
+MUST_CHECK struct error *stack_copies_start(struct stack_copies *copies);
+
+/* For a hold, in which they would all be of the gates. */
+void stack_copies_mute(const struct stack_copies *copies, bool is_muted);
+
+/* How many bytes wait for stack_copies_read(). */
+size_t stack_copies_unread(const struct stack_copies *copies);
+
 /* The trace is about to start, or to stop. These only take note. */
 void stack_copies_resume(struct stack_copies *copies);
 void stack_copies_stop(struct stack_copies *copies);

@@ -203,6 +203,22 @@ static struct error *send_next(struct feed *feed, struct feed_cpu *cpu,
 	return quiet_send(&cpu->quiet, &record, output);
 }
 
+void feed_mute(const struct feed *feed, bool is_muted)
+{
+	array_for_each (cpu, &feed->cpus)
+		if (cpu->ring.control && cpu->events.items->whole_cpu)
+			ioctl(cpu->ring_fd, PERF_EVENT_IOC_PAUSE_OUTPUT, is_muted);
+}
+
+size_t feed_unread(const struct feed *feed)
+{
+	size_t size = 0;
+
+	array_for_each (cpu, &feed->cpus)
+		size += ring_unread(&cpu->ring);
+	return size;
+}
+
 struct error *feed_read(struct feed *feed, const struct capture_output *output)
 {
 	/* With a fixed end, no record is sent before an older one on another CPU. */

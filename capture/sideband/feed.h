@@ -26,8 +26,17 @@ MUST_CHECK struct error *feed_open(const struct feed_setup *setup, struct feed *
 MUST_CHECK struct error *feed_start(struct feed *feed);
 MUST_CHECK struct error *feed_stop(struct feed *feed);
 
+/*
+ * While it is muted, the kernel drops the records. That is for whole CPUs' events alone: a thread's
+ * would wait for a lock that the thread may have.
+ */
+void feed_mute(const struct feed *feed, bool is_muted);
+
 /* Sends all records up to now. It makes no system call, so it can be called often. */
 MUST_CHECK struct error *feed_read(struct feed *feed, const struct capture_output *output);
+
+/* How many bytes of records wait for that. */
+size_t feed_unread(const struct feed *feed);
 
 /*
  * The kernel drops a CPU's events when it goes offline. This opens them anew, and so should follow

@@ -120,26 +120,36 @@ void copy_from_circle(void *to, const void *circle, size_t circle_size, uint64_t
 	memcpy((char *)to + first, circle, size - first);
 }
 
-static void peek(const struct ring *ring, size_t offset, void *to, size_t size)
+static const char *data_of(const struct ring *ring)
 {
-	copy_from_circle(to, (const char *)ring->control + getpagesize(), ring->size,
-			 ring->tail + offset, size);
+	return (const char *)ring->control + ring->control->data_offset;
+}
+
+/* Records are made of whole words, so none of those is split by the ring's end. */
+static const void *peek(const struct ring *ring, size_t offset)
+{
+	return data_of(ring) + ((ring->tail + offset) & (ring->size - 1));
+}
+
+size_t ring_unread(const struct ring *ring)
+{
+	return ring->control
+		       ? __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) - ring->tail
+		       : 0;
 }
 
 bool ring_is_older(const struct ring *ring, uint64_t *time)
 {
-	struct perf_event_header header;
-	uint64_t next;
-
-	if (!ring->control ||
-	    __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) == ring->tail)
+	if (!ring_unread(ring))
 		return false;
-	peek(ring, 0, &header, sizeof header);
-	peek(ring,
-	     header.type == PERF_RECORD_SAMPLE
-		     ? offsetof(struct sample_record, time)
-		     : header.size - sizeof(struct sample_id) + offsetof(struct sample_id, time),
-	     &next, sizeof next);
+
+	const struct perf_event_header *header = peek(ring, 0);
+	size_t time_at = header->type == PERF_RECORD_SAMPLE
+				 ? offsetof(struct sample_record, time)
+				 : header->size - sizeof(struct sample_id) +
+					   offsetof(struct sample_id, time);
+	uint64_t next = *(const uint64_t *)peek(ring, time_at);
+
 	if (next > *time)
 		return false;
 	*time = next;
@@ -148,8 +158,9 @@ bool ring_is_older(const struct ring *ring, uint64_t *time)
 
 struct record ring_take(struct ring *ring, union record_buffer *buffer)
 {
-	peek(ring, 0, buffer, sizeof buffer->header);
-	peek(ring, 0, buffer, buffer->header.size);
+	const struct perf_event_header *header = peek(ring, 0);
+
+	copy_from_circle(buffer, data_of(ring), ring->size, ring->tail, header->size);
 	ring->tail += buffer->header.size;
 	__atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
 	return record_of(&buffer->header);

@@ -38,6 +38,9 @@ union record_buffer {
 	uint64_t words[(PERF_RECORD_MAX_SIZE + 1) / sizeof(uint64_t)];
 };
 
+/* In bytes. */
+size_t ring_unread(const struct ring *ring);
+
 /* For merging rings: if the oldest record is no later than `*time`, sets that to its time. */
 bool ring_is_older(const struct ring *ring, uint64_t *time);
 

@@ -137,15 +137,12 @@ struct error *write_queue_start(struct writer *writer, struct write_queue **resu
 /* Called with the lock held. The thread borrows our priority, since every CPU may be held. */
 static void wait_until_below(struct write_queue *queue, size_t size)
 {
-	struct sched_param ours;
-
 	if (queue->filling.size < size || queue->failed)
 		return;
-	if (sched_getparam(0, &ours) == 0 && ours.sched_priority)
-		pthread_setschedparam(queue->thread, SCHED_FIFO, &ours);
+	lend_priority(queue->thread, true);
 	while (queue->filling.size >= size && !queue->failed)
 		pthread_cond_wait(&queue->has_room, &queue->lock);
-	pthread_setschedparam(queue->thread, SCHED_OTHER, &(struct sched_param){ 0 });
+	lend_priority(queue->thread, false);
 }
 
 /* Lets go of the lock, and gives the thread's failure if there is a new one. */
@@ -209,6 +206,11 @@ struct error *write_queue_wait(struct write_queue *queue)
 	pthread_mutex_lock(&queue->lock);
 	wait_until_below(queue, ROOMY_SIZE);
 	return leave(queue, false);
+}
+
+void write_queue_lend_priority(struct write_queue *queue, bool is_lent)
+{
+	lend_priority(queue->thread, is_lent);
 }
 
 struct error *write_queue_finish(struct write_queue *queue, struct written *written)

@@ -26,5 +26,8 @@ MUST_CHECK struct error *write_queue_flush(struct write_queue *queue);
 /* Waits until a drain's trace can be added with no waiting. */
 MUST_CHECK struct error *write_queue_wait(struct write_queue *queue);
 
+/* As lend_priority(), to its thread. */
+void write_queue_lend_priority(struct write_queue *queue, bool is_lent);
+
 /* Writes the rest, and frees. Gives a failure that has not been told yet. Accepts NULL. */
 MUST_CHECK struct error *write_queue_finish(struct write_queue *queue, struct written *written);

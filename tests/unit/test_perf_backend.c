@@ -64,7 +64,8 @@ static void publish(size_t size, uint64_t flags, char filler)
 		     { .time = capture_now() } };
 
 	memset((char *)page + page->aux_offset + page->aux_head % page->aux_size, filler, size);
-	memcpy((char *)page + getpagesize() + page->data_head, &record, sizeof record);
+	page->data_offset = getpagesize();
+	memcpy((char *)page + page->data_offset + page->data_head, &record, sizeof record);
 	page->aux_head += size;
 	page->data_head += sizeof record;
 }
