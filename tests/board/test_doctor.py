@@ -134,6 +134,9 @@ def test_a_live_recorder_is_named_and_a_killed_one_is_undone_by_list_alone(board
 def test_a_reset_trace_id_is_named_before_and_after_its_next_use(boards):
     board = boards(disposable=True)
     board.run(f"echo 1 >{board.etm(3)}/reset")
+    if board.config.kernel == "6.12":  # it hands out an ID at each use, so none can be spoilt
+        assert faults(examine(board, "--self-test")) == []
+        return
     assert "seems to have changed the trace ID of CPU 3" in first_fault(board)
     # The recorder reads the ID from the hardware, and so still works.
     assert [fault["check"] for fault in faults(examine(board, "--self-test"))] == ["trace-ids"]
@@ -175,7 +178,8 @@ def test_only_the_self_test_finds_etms_given_to_the_wrong_cpus(boards):
 def test_a_saved_board_shows_on_the_host_what_it_showed_itself(boards, cstrace, tmp_path):
     board = boards(disposable=True)
     board.run("hostname private-name; echo 'sleep 99; :' >/tmp/private-program")
-    board.run("mkdir -p /boot; echo CONFIG_CORESIGHT=m >/boot/config-$(uname -r)")
+    board.run("mkdir -p /boot; printf 'CONFIG_CORESIGHT=m\\nCONFIG_PID_IN_CONTEXTIDR=y\\n' "
+              ">/boot/config-$(uname -r)")
     board.run("taskset -c 2 sh /tmp/private-program 99 >/dev/null 2>&1 &")
     findings, listed = examine(board, "--save b.tar.gz"), board.run("cstrace list").stdout
     assert [finding["verdict"] for finding in findings if finding["check"] == "self-test"] == [

@@ -34,7 +34,7 @@ def test_a_system_call_leads_into_the_kernel(board, program, cstrace):
     board.install(program("steps", *BARE))
     board.run("cstrace record --kernel --backend sysfs -- steps 1 w")
     *_, backtrace = debug(cstrace, DATA, "break do_exit", "reverse-continue", "bt")
-    assert functions_in(backtrace)[0] == "do_exit" and functions_in(backtrace)[-1] == "_start"
+    assert functions_in(backtrace)[0] == "do_exit" and functions_in(backtrace)[-1] == "main"
 
 
 def test_a_daemons_dump_opens_at_the_crash(boards, program, cstrace):

@@ -102,8 +102,8 @@ def test_a_pause_interrupts_no_system_call(any_recorder, steps):
     assert_same_flow(flow, reference(steps, SIZE, naps, "w")[0])
 
 
-def test_pausing_holds_a_process_that_a_debugger_has(any_recorder, steps, program):
-    recorder = any_recorder
+def test_pausing_holds_a_process_that_a_debugger_has(board, cstrace, steps, program):
+    recorder = Recorder(board, cstrace, "sysfs")  # perf empties one CPU's sink at every switch
     recorder.board.install(program("stepper", "-static"))
     done = recorder.shell(f"""
         gate; stand_aside
@@ -141,8 +141,12 @@ def test_pauses_count_as_neither_run_time_nor_sleep(any_recorder, steps):
     info = recorder.info()
     drains = [loss["end_time"] - loss["start_time"] for loss in info["losses"]]
     assert len(drains) >= 2
-    sleeps = recorder.cstrace.json("report", DATA, "--view", "sleep")["sleeps"]
-    assert sum(sleep["average"] * sleep["count"] for sleep in sleeps) < sum(drains) / 2
+    # The kernel's own threads preempt it too, now and then for longer than a drain takes.
+    sleeps = of_type(recorder.items(view="events"), "sleep")
+    slept_through = [loss for loss in info["losses"] for sleep in sleeps if sleep["duration"] and
+                     sleep["time"] <= loss["start_time"] and
+                     sleep["time"] + sleep["duration"] >= loss["end_time"]]
+    assert sleeps and len(slept_through) < len(drains) / 2
     ran, = (thread["run_time"] for thread in info["threads"] if thread["target"])
     assert ran < info["end_time"] - info["start_time"] - sum(drains)
 

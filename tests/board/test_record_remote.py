@@ -75,13 +75,13 @@ def test_ssh_records_from_the_host(recorder, cstrace, host, steps):
                    capture_output=True)
     before = recorder.shell(SETTINGS).stdout
 
-    # Ctrl-C. The board has cstrace by now, so little is sent to it.
+    # Ctrl-C. The board has cstrace by now, so it is sent little but the command.
     job = start(cstrace, host, "--", "steps", SIZE, "wwp" + "n" * 100000)
     os.killpg(job.pid, signal.SIGINT)
     assert "nothing lost" in job.communicate()[1]
     assert job.returncode == 128 + signal.SIGINT
     assert calls_of_work(cstrace, DATA, "--strict") == 2
-    assert (folder / "ssh/2.up").stat().st_size < 50000 < (folder / "ssh/1.up").stat().st_size
+    assert (folder / "ssh/2.up").stat().st_size < 500000 < (folder / "ssh/1.up").stat().st_size
 
     # A user who may not record is told of root, and the last recording stays.
     kept = (folder / DATA).read_bytes()

@@ -100,7 +100,8 @@ def test_a_user_gets_whole_stacks_and_the_signal(boards, program, cstrace):
         pytest.skip("this kernel's perf interface is for root alone")
     board.install(program("nested", "-fomit-frame-pointer", "-pthread"))
     board.run("echo 2 >/proc/sys/kernel/perf_event_paranoid")
-    board.run(f"""as-user cstrace record --snapshot --buffer-size 32K -o /tmp/user.data \\
+    # A user's copies come from a timer alone, so the sink must hold several of its periods.
+    board.run(f"""as-user cstrace record --snapshot --buffer-size 512K -o /tmp/user.data \\
                   -- nested {ROUNDS} store || mv /tmp/user.data {DATA}""")
     assert share_of_whole_stacks(cstrace) > 0
     assert cstrace.run("decode", DATA, "--last", 1).stdout.endswith(" got SIGSEGV\n")

@@ -135,7 +135,8 @@ def test_the_folder_keeps_to_its_limits_on_count_size_and_rate(any_daemon, steps
     assert daemon.dumps() == ["cstrace-000001-crash.data.kept", "cstrace-000002-signal.data",
                               "cstrace-000003-signal.data"]
     daemon.reload("dump-size = 300K", "dump-interval = 0")
-    daemon.shell(signal + "dumped 4")
+    # The sideband of all that time would not fit.
+    daemon.shell("cstrace ctl stop; cstrace ctl start\n" + signal + "dumped 4")
     newest, = daemon.folder.glob("*.data")
     assert newest.name == "cstrace-000004-signal.data" and newest.stat().st_size <= 300 * 1024
     assert "leaves no room for /bin/busybox" in daemon.log()
