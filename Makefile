@@ -18,7 +18,7 @@ DECODE_LIBS := -lopencsd_c_api -lopencsd -ldw -lelf -lcapstone -ltraceevent -lin
 	-liberty -lz -lm
 HOST_LIBS = $(DECODE_LIBS) -pthread
 # The shared libarchive would load libxml2 and ICU at every start, for formats that are not used.
-PROGRAM_LIBS = -Wl,--gc-sections -l:libarchive.a $(HOST_LIBS)
+PROGRAM_LIBS = -Wl,--gc-sections -l:libarchive.a -lbz2 $(HOST_LIBS)
 
 sources = $(sort $(wildcard $(foreach folder,$(1),$(folder)/*.c $(folder)/*/*.c $(folder)/*/*/*.c)))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
