@@ -200,6 +200,12 @@ static struct error *follow_return(struct stack *stack, const struct spot *spot)
 		return return_from(stack, frame, PASSAGE_CALL);
 	if ((frame = frame_that_set_jump(stack, spot->place)))
 		return unwind_to(stack, frame);
+	/* KPTI's trampoline calls only to mislead the return predictor, and then jumps with RET. */
+	if (is_dead_end(functions_of(stack), stack->frames.items[top].return_place) &&
+	    same_family(frame_function(stack, top), frame_function(stack, top - 1))) {
+		TRY(stack_pop_to(stack, top, PASSAGE_CALL));
+		return replace_top(stack, spot);
+	}
 	/* A signal handler returns to a trampoline, and a broken stack to anywhere. */
 	if (frame_is_handler(stack, top) || spot->place == NOWHERE)
 		return replace_top(stack, spot);

@@ -8,6 +8,7 @@ struct encoding {
 static const struct encoding BL = { 0xfc000000, 0x94000000 };
 static const struct encoding BLR_ANY = { 0xfeff0000, 0xd63f0000 }; /* BLRAA and the like too */
 static const struct encoding BR_X30 = { 0xffffffff, 0xd61f03c0 };
+static const struct encoding B_SELF = { 0xffffffff, 0x14000000 };
 static const struct encoding ADD_X29_SP = { 0xffc003ff, 0x910003fd };
 
 #define UNDEFINED_INSTRUCTION 0
@@ -35,6 +36,11 @@ static uint32_t word_before(const struct functions *functions, uint64_t place, u
 bool jumps_to_link_register(const struct functions *functions, uint64_t place)
 {
 	return is(word_before(functions, place, 0), BR_X30);
+}
+
+bool is_dead_end(const struct functions *functions, uint64_t place)
+{
+	return place < NOWHERE && is(word_before(functions, place, 0), B_SELF);
 }
 
 bool follows_call(const struct functions *functions, uint64_t place)

@@ -8,6 +8,9 @@
 /* Whether `place` holds BR X30: a return in all but name, as in longjmp. */
 bool jumps_to_link_register(const struct functions *functions, uint64_t place);
 
+/* Whether `place` holds a branch to itself. A call just before one is never meant to return. */
+bool is_dead_end(const struct functions *functions, uint64_t place);
+
 /* Whether a call comes just before `place`, so that it can be returned to. */
 bool follows_call(const struct functions *functions, uint64_t place);
 

@@ -7,6 +7,7 @@ from support.board import DEVICES, PMU, default_config
 from support.command import addresses, gap_reasons, of_type
 from support.programs import BARE, assert_same_flow, in_bare_text
 from support.recorder import DATA, Recorder, reference
+from support.story import folded
 
 SIZE = 20
 STROBING = "/sys/kernel/config/cs-syscfg/features/strobing/params"
@@ -45,6 +46,7 @@ def test_threads_and_the_kernel_decode_exactly(boards, cstrace, program, changes
         assert_same_flow(in_bare_text(addresses(items)), reference(steps, SIZE, "wnw")[0])
         names = functions(recorder)
         assert "__arm64_sys_nanosleep" in names
+        assert all(";main;" in stack for stack in folded(cstrace, DATA) if "sys_nanosleep" in stack)
         assert ("tramp_vectors" in names) == changes.get("hardened", False)
 
 

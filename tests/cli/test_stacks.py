@@ -363,6 +363,21 @@ def test_a_traced_kernel_keeps_each_threads_frames_across_a_switch(stacks):
         "work;vectors;schedule;switch_to": 2}
 
 
+def test_the_way_into_a_kernel_with_kpti_keeps_the_users_frames(stacks):
+    kernel = assemble("""
+    trampoline: bl      .ahead_
+                b       .
+    .ahead_:    ret
+    vectors:    nop
+    .entry_:    nop
+    .leave_:    eret""", address=KERNEL, name="kernel")
+    story = Story(assemble(SIGNALS), kernel=kernel)
+    thread = story.start("_start").run("middle").exception().at("trampoline")
+    thread.run("ahead_ entry_ leave_ middle back end").exception()
+    assert stacks(story) == {"": 2, "work": 3, "work;trampoline": 1,
+                             "work;trampoline;trampoline": 1, "work;vectors": 2}
+
+
 def test_code_without_symbols_is_named_by_where_it_was_called(stacks):
     code = assemble("""
     _start: bl      .first
