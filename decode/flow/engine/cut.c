@@ -171,10 +171,20 @@ static void inspect_end(const struct recording *recording, struct piece *piece)
 	piece->is_cut = parser.next < zeros ? kind == ETM4_IS_END : last == ETM4_IS_EXCEPTION;
 }
 
-static struct error *start_segment(const struct source *source, struct streams *streams,
+/* Our recorder flags a shared sink's chunk for no other reason, and its bytes need not show it. */
+static bool has_wrapped(const struct recording *recording, const struct chunk *chunk)
+{
+	return chunk->truncated && chunk->framing != FRAMING_NONE &&
+	       recording_fact(recording, "recorder");
+}
+
+static struct error *start_segment(const struct recording *recording, struct streams *streams,
 				   struct piece *piece, struct window *window)
 {
-	piece->mid_stream = window->marks->overwritten;
+	const struct source *source = &recording->sources.items[piece->source];
+
+	piece->mid_stream = window->marks->overwritten ||
+			    has_wrapped(recording, &recording->chunks.items[piece->chunk]);
 	if (source->protocol == PROTOCOL_ETM3 || source->protocol == PROTOCOL_PTM)
 		TRY(skip_etm3_padding(streams, piece, window));
 	if (!source_is_etm4(source))
@@ -224,7 +234,7 @@ struct error *cut_piece(const struct recording *recording, struct streams *strea
 	piece->last = piece->mid_stream = piece->open_ended = piece->is_cut = false;
 	TRY_ALLOC(array_push(&piece->marks, *window.marks));
 	if (piece->first)
-		TRY(start_segment(&recording->sources.items[source], streams, piece, &window));
+		TRY(start_segment(recording, streams, piece, &window));
 	if (!piece->last)
 		TRY(find_end(recording, streams, piece, &window, &size));
 	TRY(copy_input(piece, &window, size));
