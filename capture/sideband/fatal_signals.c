@@ -83,6 +83,7 @@ struct delivered_signal fatal_signal_read(const struct fatal_signal_event *event
 		      code = field_at(data, event->code_offset),
 		      handler = field_at(data, event->handler_offset);
 
-	return (struct delivered_signal){ (int)read_u32(&number), (int)read_u32(&code),
+	/* Before Linux 4.14, the upper half of the code tells the kind of siginfo. */
+	return (struct delivered_signal){ (int)read_u32(&number), (int16_t)read_u32(&code),
 					  read_u64(&handler) != 0 };
 }
