@@ -123,7 +123,8 @@ def test_a_cpu_that_goes_offline_and_returns_is_traced_again(recorder, steps):
         printf x >&3
         wait $recorder""")
     assert "1 CPU return" in done.stderr
-    loss, = recorder.info()["losses"]
+    # The shell's own trace may fill a small sink meanwhile.
+    loss, = (loss for loss in recorder.info()["losses"] if loss["cause"] != "drain")
     assert (loss["cause"], loss["cpu"]) == ("hotplug", cpu)
     assert_same_flows(thread_flows(recorder.items()), reference(steps, SIZE, word))
 

@@ -46,8 +46,14 @@ def work_in(steps, count):
     return count * (twice - once)
 
 
+def assert_paused_and_lost_nothing(recorder, said):
+    """A sink that has only one CPU is emptied whenever a gate looks, and needs no pause."""
+    assert ("; nothing lost" if recorder.has_one_cpu else "pauses; nothing lost") in (
+        said.splitlines()[-1])
+
+
 def assert_has_all_work(recorder, said, count, *options):
-    assert "pauses; nothing lost" in said.splitlines()[-1]
+    assert_paused_and_lost_nothing(recorder, said)
     report = recorder.cstrace.json("report", DATA, *options)
     calls = {row["name"]: row["calls"] for row in report["functions"]}
     assert calls["work"] == count
@@ -57,7 +63,7 @@ def assert_has_all_work(recorder, said, count, *options):
 def test_pausing_keeps_the_exact_flow(recorder, steps):
     word = "w" * 150
     done = recorder.run(f"{PAUSING} -- steps {SIZE} {word}")
-    assert "pauses; nothing lost" in done.stderr.splitlines()[-1]
+    assert_paused_and_lost_nothing(recorder, done.stderr)
     recorder.assert_exact(steps, SIZE, word)
 
 
@@ -163,9 +169,9 @@ def test_a_hold_ends_by_itself_when_the_recorder_stalls(any_recorder, steps, sta
         go_on; printf x >&3
         wait $recorder""")
     assert "the CPUs were let go" in done.stderr
-    assert "lost the older trace" in done.stderr.splitlines()[-1]
+    assert "; lost " in done.stderr.splitlines()[-1]
     assert "record with --pause-to-drain" not in done.stderr
-    assert "wrapped" in gap_reasons(recorder.items())
+    assert {"wrapped", "lost"} & set(gap_reasons(recorder.items()))  # lost, if it was in a drain
 
 
 def assert_decodes_to_a_prefix(recorder, steps, at_least):
@@ -193,6 +199,7 @@ def test_a_killed_recorder_leaves_the_program_running_and_the_rest_mendable(reco
 
 
 def test_a_program_resumes_when_the_recorder_is_killed_in_a_hold(recorder, steps, stall):
+    recorder.needs_all_of_perf()
     recorder.shell(STALLING + f"""
         stand_aside
         {recorder.command} {PAUSING} -- steps {SIZE} wpl >/tmp/out & recorder=$!

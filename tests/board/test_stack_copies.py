@@ -19,7 +19,9 @@ TRUE_STACK = re.compile(r"nested;(_start;__libc_start_main;(libc[^;]+;)main;sort
 def small(boards, program, cstrace, backend):
     board = small_etr_board(boards)
     board.install(program("nested", "-fomit-frame-pointer", "-pthread"))
-    return Recorder(board, cstrace, backend)
+    recorder = Recorder(board, cstrace, backend)
+    recorder.needs_all_of_perf()
+    return recorder
 
 
 def share_of_whole_stacks(cstrace):
@@ -44,7 +46,11 @@ def test_starting_in_the_middle_changes_no_stack_event_or_gap(board, program, cs
               f"-- nested {ROUNDS}")
     times = [item["time"] for item in cstrace.items(DATA, view="events") if item["type"] == "gap"]
     commands = at_times(min(times), max(times))
-    for command in *LAST, *commands, ("report", "--view", "sleep", *commands[0][-2:]):
+    # The shortest stretches may lie within a drain, and then there is nothing to show.
+    filled = [command for command in commands
+              if cstrace.run("report", DATA, *command[-2:], status=(0, 1)).returncode == 0]
+    assert len(filled) >= 2
+    for command in *LAST, *filled, ("report", "--view", "sleep", *commands[0][-2:]):
         assert_same_as_unindexed(cstrace, DATA, command)
     assert indexes(cstrace)
 
