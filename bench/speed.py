@@ -18,7 +18,7 @@ from typing import Any
 
 from bench.real import record
 from bench.tracegen.busy import busy
-from bench.tracegen.generate import NAMES, Trace, generate
+from bench.tracegen.generate import NAMES, REPETITION_NS, Trace, generate
 from bench.tracegen.mappings import executed, touched
 from bench.tracegen.spin import spin
 
@@ -138,11 +138,12 @@ def seek(cstrace: Path, folder: Path) -> None:
     table("Going to a place in 1 GB (cpuwide)", "Job", "Seconds", "Peak MiB")
     path = generate(folder, "cpuwide", SCALE, GIGABYTE).path
     last = "decode", path, "--last", "20"
+    middle = 6 * REPETITION_NS + 50 * 10**6
+    stretch = "report", path, "--time", f"+{middle}ns,+{middle + 10**6}ns"
     gdb = "debug", path, "--", "-batch", "-nx", "-ex"
     with tempfile.TemporaryDirectory() as cache:
         for name, command in (("--last 20, the first time", last), ("--last 20", last),
-                              ("report --time, 1 ms", ("report", path, "--time", "+500ms,+501ms")),
-                              ("debug and bt, the first time", (*gdb, "bt")),
+                              ("report --time, 1 ms", stretch),
                               ("debug and bt", (*gdb, "bt")),
                               ("debug and 1,000 reverse-stepi", (*gdb, "reverse-stepi 1000"))):
             cost = measure("env", f"XDG_CACHE_HOME={cache}", cstrace, *command,
