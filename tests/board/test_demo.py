@@ -18,7 +18,8 @@ def test_the_demo_records_on_the_board_and_shows_calls_and_a_profile():
     assert "4 ways to place 6 queens, 511 moves for 9 discs, 303 primes below 2000" in output
     assert "place_queens() {" in output
     assert re.search(r" 1,998 .* is_prime", output)  # called for 2 to 1999
-    assert "stored recording" not in output
+    assert re.search(r"^slowest 1948 ", output, re.MULTILINE)  # no number takes longer than 1949
+    assert "got SIGSEGV" in output and "stored recording" not in output
 
 
 def test_without_a_board_the_demo_says_why_and_decodes_a_stored_recording(tmp_path):
