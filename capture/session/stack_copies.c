@@ -98,7 +98,7 @@ static uint64_t period_of(const struct stack_copies_setup *setup)
 	uint64_t period = MAX(SHORTEST_PERIOD, MIN(setup->capacity, LONGEST_PERIOD));
 
 	if (!setup->window)
-		return period;
+		return is_lossless(setup) ? LONGEST_PERIOD : period;
 	return MAX(SHORTEST_PERIOD_IN_WINDOWS, MIN(setup->window / COPIES_PER_WINDOW, period));
 }
 
