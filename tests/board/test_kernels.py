@@ -46,7 +46,9 @@ def test_threads_and_the_kernel_decode_exactly(boards, cstrace, program, changes
         assert_same_flow(in_bare_text(addresses(items)), reference(steps, SIZE, "wnw")[0])
         names = functions(recorder)
         assert "__arm64_sys_nanosleep" in names
-        assert all(";main;" in stack for stack in folded(cstrace, DATA) if "sys_nanosleep" in stack)
+        # At EL2 sysfs gives no context IDs, so the kernel's code has no thread.
+        assert (backend == "sysfs" and "el2" in changes) or all(
+            ";main;" in stack for stack in folded(cstrace, DATA) if "sys_nanosleep" in stack)
         assert ("tramp_vectors" in names) == changes.get("hardened", False)
 
 

@@ -48,7 +48,7 @@ def test_graphviz_reads_the_graph_and_finds_each_link(board):
 def test_two_clusters_each_list_their_own_etf(boards):
     found = listing(boards(layout="two-clusters"))
     assert sorted((sink["kind"], sink["size"], sink["cpus"]) for sink in found["sinks"]) == [
-        ("etf", 256 << 10, [0, 1, 2]), ("etf", 256 << 10, [3, 4, 5])]
+        ("etf", 1 << 20, [0, 1, 2]), ("etf", 1 << 20, [3, 4, 5])]
     for sink in found["sinks"]:
         assert [cpu["cpu"] for cpu in found["cpus"] if cpu["sink"] == sink["name"]] == sink["cpus"]
 

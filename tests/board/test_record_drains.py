@@ -187,7 +187,7 @@ def test_a_killed_recorder_leaves_the_program_running_and_the_rest_mendable(reco
         gate; stand_aside
         rm {DATA}
         {recorder.command} {PAUSING} -- steps {SIZE} {"w" * 45}rp <&3 >/tmp/out & recorder=$!
-        await '[ -f {DATA} ] && [ $(stat -c %s {DATA}) -gt 100000 ]'
+        await '[ -f {DATA} ] && [ $(stat -c %s {DATA}) -gt 250000 ]'
         kill -9 $recorder; wait $recorder || true
         printf x >&3
         await 'has_lines /tmp/out 1'

@@ -87,6 +87,8 @@ def test_the_host_package_installs_and_decodes(packages, tmp_path):
     output("dpkg-checkbuilddeps", "-I", "-d", depends, "/dev/null")
     install(packages[0], tmp_path, "--force-depends")
     assert_decodes_its_examples(tmp_path / "usr", tmp_path)
+    assert "record" in output("qemu-aarch64", tmp_path / "usr/libexec/cstrace/aarch64/cstrace",
+                              "--help")
 
 
 def test_the_board_package_needs_nothing_and_suits_an_old_dpkg(packages, tmp_path):

@@ -25,6 +25,7 @@ MAX_RUNNING = 3
 # Undoes what tests commonly leave behind. Any other change needs Board.discard().
 TIDY = f"""
 kill -9 -1
+while grep -qs '(cstrace) [^Z]' /proc/*/task/*/stat; do usleep 20000; done  # its events last
 for cpu in /sys/devices/system/cpu/cpu*/online; do
     read -r online <$cpu; [ $online = 1 ] || echo 1 >$cpu
 done

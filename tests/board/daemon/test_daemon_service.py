@@ -84,7 +84,8 @@ def test_memory_and_open_files_stay_flat_over_200_dumps_and_2000_processes(daemo
         rounds 20; rounds 200""", timeout=1500).stdout.splitlines()
     before, after = ([int(word) for word in line.split()] for line in lines)
     assert sum(after[:2]) <= sum(before[:2]) + 256  # KiB
-    assert after[2] <= before[2] + 1 and after[3] <= before[3] + 1
+    # The C library may keep one more thread's stack, with its guard.
+    assert after[2] <= before[2] + 1 and after[3] <= before[3] + 2
     assert daemon.status()["dumps"]["written"] == 220
 
 
