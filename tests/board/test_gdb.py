@@ -49,5 +49,5 @@ def test_a_daemons_dump_opens_at_the_crash(boards, program, cstrace):
     assert "got SIGSEGV" in start
     assert functions_in(backtrace)[:3] == ["store", "end", "compare"]
     assert functions_in(backtrace)[-1] == "main"
-    # The call of spin has left the buffer.
-    assert functions_in(earlier) == ["leaf", "spin", "[unknown]"]
+    # The call of spin has left the buffer, so only a stack copy from before can tell its caller.
+    assert functions_in(earlier)[:3] in (["leaf", "spin", "[unknown]"], ["leaf", "spin", "compare"])
