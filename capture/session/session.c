@@ -180,8 +180,10 @@ static struct error *scan_again(struct session *session)
 /* Every start of the trace passes here, also that of a drain. */
 static struct error *turn_on(struct session *session)
 {
+	uint64_t starting = capture_now();
+
 	TRY(backend_start(session->backend));
-	stack_copies_resume(session->copies);
+	stack_copies_resume(session->copies, starting);
 	return NULL;
 }
 

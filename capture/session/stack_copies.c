@@ -57,6 +57,7 @@ struct stack_copies {
 	int own_pid;
 
 	struct trace_span off; /* when the trace was last off */
+	uint64_t starting;     /* from when some CPUs may have been on again */
 	bool has_stopped;      /* at `off.from`, which the reading has not passed yet */
 	uint64_t stretch;      /* how often the reading has passed a stop */
 	bool is_unbroken;      /* the trace has all that the target has done */
@@ -240,10 +241,12 @@ size_t stack_copies_unread(const struct stack_copies *copies)
 	return copies && copies->feed ? feed_unread(copies->feed) : 0;
 }
 
-void stack_copies_resume(struct stack_copies *copies)
+void stack_copies_resume(struct stack_copies *copies, uint64_t starting)
 {
-	if (copies)
-		copies->off.to = capture_now();
+	if (!copies)
+		return;
+	copies->starting = starting;
+	copies->off.to = capture_now();
 }
 
 void stack_copies_stop(struct stack_copies *copies)
@@ -426,13 +429,17 @@ static struct error *take_copy(struct stack_copies *copies, const struct record 
 			       struct reader *sample, struct held *held)
 {
 	uint64_t count;
+	bool is_early = record->time > copies->off.from && record->time < copies->off.to;
 
-	if (record->time > copies->off.from && record->time < copies->off.to)
+	if (is_early && (copies->starting < copies->off.from || record->time < copies->starting))
 		return NULL;
 	TRY(pack_copy(&held->copy, record, sample));
 	/* A thread that is ending has no stack any more. */
 	if (held->copy.size <= COPY_HEADER_SIZE)
 		return NULL;
+	/* A start can take long. This one may be in the trace or not, so it uses up no count. */
+	if (is_early)
+		return send(copies, held, held->time);
 	TRY(count_copy(copies, record, &count));
 
 	int fours = __builtin_ctzll(count) / 2;

@@ -43,8 +43,8 @@ void stack_copies_mute(const struct stack_copies *copies, bool is_muted);
 /* How many bytes wait for stack_copies_read(). */
 size_t stack_copies_unread(const struct stack_copies *copies);
 
-/* The trace is about to start, or to stop. These only take note. */
-void stack_copies_resume(struct stack_copies *copies);
+/* A start that began at `starting` is over; or a stop is about to begin. These only take note. */
+void stack_copies_resume(struct stack_copies *copies, uint64_t starting);
 void stack_copies_stop(struct stack_copies *copies);
 
 /* Takes the sideband's records, before the copies of the same time are read. */
