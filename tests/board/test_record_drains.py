@@ -47,9 +47,9 @@ def work_in(steps, count):
 
 
 def assert_paused_and_lost_nothing(recorder, said):
-    """A sink that has only one CPU is emptied whenever a gate looks, and needs no pause."""
-    assert ("; nothing lost" if recorder.has_one_cpu else "pauses; nothing lost") in (
-        said.splitlines()[-1])
+    """A thread's own event empties the sink whenever a gate looks, and may need no pause."""
+    follows_thread = recorder.has_one_cpu or recorder.follows_thread
+    assert ("; nothing lost" if follows_thread else "pauses; nothing lost") in said.splitlines()[-1]
 
 
 def assert_has_all_work(recorder, said, count, *options):
@@ -69,6 +69,7 @@ def test_pausing_keeps_the_exact_flow(recorder, steps):
 
 @pytest.mark.parametrize("options", ["", "--per-thread"])
 def test_pausing_loses_nothing_of_many_times_the_buffer(recorder, steps, options):
+    recorder.follows_thread = bool(options) and "perf" in recorder.command
     done = recorder.run(f"{PAUSING} {options} -- steps {SIZE} {LONG_RUN}")
     account = assert_has_all_work(recorder, done.stderr, WORK, "--strict")["account"]
     assert account["trace_bytes"] > 2 * BUFFER
@@ -166,7 +167,9 @@ def test_a_hold_ends_by_itself_when_the_recorder_stalls(any_recorder, steps, sta
         halt
         printf x >&3
         await 'has_lines /tmp/out 2'
-        go_on; printf x >&3
+        size=$(stat -c %s {DATA}); go_on
+        await '[ $(stat -c %s {DATA}) -gt $((size + 200000)) ]'
+        printf x >&3
         wait $recorder""")
     assert "the CPUs were let go" in done.stderr
     assert "; lost " in done.stderr.splitlines()[-1]

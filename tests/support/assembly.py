@@ -12,6 +12,7 @@
 no symbol in the file. Files are cached by content under build/, so tests must not change them.
 """
 import dataclasses
+import fcntl
 import hashlib
 import os
 import re
@@ -100,11 +101,14 @@ def _segments(data):
 def cached(name, key, make):
     """The path of a file that make(path) writes the first time that `key` is seen."""
     path = CACHE / hashlib.sha256(repr(key).encode()).hexdigest()[:20] / name
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-            make(Path(scratch) / name)
-            os.replace(Path(scratch) / name, path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Two builds can differ, so a second process must not replace what the first is using.
+    with open(f"{path.parent}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not path.exists():
+            with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+                make(Path(scratch) / name)
+                os.replace(Path(scratch) / name, path)
     return path
 
 

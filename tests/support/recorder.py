@@ -39,6 +39,7 @@ class Recorder:
         self.cpus = TRACEABLE_CPUS[-1:] * 4 if self.has_one_cpu else TRACEABLE_CPUS
         self.cpu_list = ",".join(map(str, sorted(set(self.cpus))))
         self.command = f"cstrace record --backend {backend}"
+        self.follows_thread = False  # for a test to set
 
     def needs_all_of_perf(self):
         if self.has_one_cpu:
