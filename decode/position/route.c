@@ -13,14 +13,24 @@ struct route {
 	bool has_jumped;
 };
 
+static bool is_in_time(const struct route *route, size_t checkpoint,
+		       const struct flow_filter *filter)
+{
+	struct time_span reach = route->index.checkpoints.items[checkpoint].reach;
+
+	return reach.start <= reach.end && reach.end >= filter->start_time &&
+	       (!filter->end_time || reach.start <= filter->end_time);
+}
+
 static void need_time(struct route *route, const struct flow_filter *filter)
 {
-	for (size_t i = 0; i < route->index.checkpoints.count; i++) {
-		struct time_span reach = route->index.checkpoints.items[i].reach;
-
-		route->is_needed[i] = reach.start <= reach.end && reach.end >= filter->start_time &&
-				      (!filter->end_time || reach.start <= filter->end_time);
-	}
+	for (size_t i = 0; i < route->index.checkpoints.count; i++)
+		route->is_needed[i] = is_in_time(route, i, filter);
+	/* Only a thread's next range tells where its last branch went. */
+	array_for_each (marks, &route->index.threads)
+		for (size_t i = 1; i < marks->count; i++)
+			if (is_in_time(route, marks->items[i - 1].checkpoint, filter))
+				route->is_needed[marks->items[i].checkpoint] = true;
 }
 
 static uint64_t count_at(const struct route *route, const struct thread_mark *mark)
