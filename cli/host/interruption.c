@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "decode/output/export/destination.h"
 
@@ -20,19 +21,35 @@ static void *wait_for_signal(void *context)
 	return NULL;
 }
 
-struct error *interruption_watch_start(struct interruption_watch *watch, const char *draft)
+static void block_signals(struct interruption_watch *watch)
 {
 	static const int endings[] = { SIGINT, SIGTERM, SIGHUP };
-	AUTO_FREE char *copy = strdup(draft);
 	struct sigaction action;
 
-	TRY_ALLOC(copy);
 	sigemptyset(&watch->signals);
 	for (size_t i = 0; i < COUNT_OF(endings); i++)
 		if (sigaction(endings[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
 			sigaddset(&watch->signals, endings[i]);
-	signal(SIGXFSZ, SIG_IGN); /* a limit on file size becomes a write error */
 	pthread_sigmask(SIG_BLOCK, &watch->signals, NULL);
+}
+
+void interruption_defer(struct interruption_watch *watch, const char *path)
+{
+	struct stat old;
+
+	/* Standard output, a pipe and a device get no draft, and opening one may wait. */
+	if (strcmp(path, "-") != 0 &&
+	    (stat(path, &old) != 0 || S_ISREG(old.st_mode) || S_ISDIR(old.st_mode)))
+		block_signals(watch);
+}
+
+struct error *interruption_watch_start(struct interruption_watch *watch, const char *draft)
+{
+	AUTO_FREE char *copy = strdup(draft);
+
+	TRY_ALLOC(copy);
+	block_signals(watch);
+	signal(SIGXFSZ, SIG_IGN); /* a limit on file size becomes a write error */
 	watch->draft = copy;
 	if ((errno = pthread_create(&watch->thread, NULL, wait_for_signal, watch))) {
 		watch->draft = NULL;
@@ -44,10 +61,10 @@ struct error *interruption_watch_start(struct interruption_watch *watch, const c
 
 void interruption_watch_stop(struct interruption_watch *watch)
 {
-	if (!watch->draft)
-		return;
-	pthread_cancel(watch->thread);
-	pthread_join(watch->thread, NULL);
+	if (watch->draft) {
+		pthread_cancel(watch->thread);
+		pthread_join(watch->thread, NULL);
+	}
 	pthread_sigmask(SIG_UNBLOCK, &watch->signals, NULL);
 	free(TAKE(watch->draft));
 }

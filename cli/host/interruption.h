@@ -13,6 +13,9 @@ struct interruption_watch {
 	pthread_t thread;
 };
 
+/* Holds the signals back until a start or a stop, so that none comes as a draft is made. */
+void interruption_defer(struct interruption_watch *watch, const char *path);
+
 /* Call it before any other thread is started. `draft` is copied. */
 MUST_CHECK struct error *interruption_watch_start(struct interruption_watch *watch,
 						  const char *draft);
