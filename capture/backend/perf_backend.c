@@ -398,6 +398,8 @@ static struct error *collect(struct backend *backend)
 	array_for_each (ring, &backend->perf->rings) {
 		if (!ring->off_since || !backend->running)
 			continue;
+		/* On CPU 0, Linux 6.1 leaves it on, and it may have started again with no room. */
+		TRY(switch_ring(ring, false) ?: take_records(backend));
 		TRY(switch_ring(ring, true));
 		TRY(keep_context_ids(backend, ring));
 		TRY(end_time_off(backend, ring));

@@ -478,7 +478,7 @@ struct error *stack_copies_read(struct stack_copies *copies)
 
 struct error *stack_copies_see_chunk(struct stack_copies *copies, const struct trace_chunk *chunk)
 {
-	if (!copies || is_snapshot(copies) || !(chunk->flags & PERF_AUX_FLAG_TRUNCATED))
+	if (!copies || !(chunk->flags & PERF_AUX_FLAG_TRUNCATED))
 		return NULL;
 	return release(copies, (struct trace_span){ chunk->start, chunk->end }, 0);
 }

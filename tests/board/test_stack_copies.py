@@ -100,7 +100,7 @@ def test_a_snapshot_can_pass_over_a_fault_that_the_program_handles(small, cstrac
     assert (frames[0], signals[-1]) == ("abort", ("SIGABRT", None, False))
 
 
-def test_a_user_gets_whole_stacks_and_the_signal(boards, program, cstrace):
+def snapshot_as_user(boards, program, command):
     board = small_etr_board(boards)
     if not board.perf_shares_sinks():
         pytest.skip("this kernel's perf interface is for root alone")
@@ -108,6 +108,17 @@ def test_a_user_gets_whole_stacks_and_the_signal(boards, program, cstrace):
     board.run("echo 2 >/proc/sys/kernel/perf_event_paranoid")
     # A user's copies come from a timer alone, so the sink must hold several of its periods.
     board.run(f"""as-user cstrace record --snapshot --buffer-size 512K -o /tmp/user.data \\
-                  -- nested {ROUNDS} store || mv /tmp/user.data {DATA}""")
+                  -- {command} || mv /tmp/user.data {DATA}""")
+
+
+def test_a_user_gets_whole_stacks_and_the_signal(boards, program, cstrace):
+    snapshot_as_user(boards, program, f"nested {ROUNDS} store")
     assert share_of_whole_stacks(cstrace) > 0
     assert cstrace.run("decode", DATA, "--last", 1).stdout.endswith(" got SIGSEGV\n")
+
+
+def test_a_users_trace_goes_on_after_a_full_sink_on_cpu_0(boards, program, cstrace):
+    """There Linux 6.1 leaves the event on, and starts it again with no room in its ring."""
+    snapshot_as_user(boards, program, f"taskset -c 0 nested {ROUNDS} nap")
+    assert any("end;spin" in stack for stack in folded(cstrace, DATA))
+    assert "the sink was busy" not in cstrace.run("report", DATA).stderr

@@ -2,7 +2,7 @@
  * nested ROUNDS [ENDING]: two threads work without a break, deep in calls that never return until
  * the end, and below the C library's qsort. Then the first one crashes: by a bad store (store), the
  * same with a handler that works on and on (handler), a call of address 0x40 (call), or abort.
- * With `survive`, it first recovers from a bad store.
+ * With `survive`, it first recovers from a bad store; with `nap`, it first sleeps and works again.
  */
 #include <pthread.h>
 #include <setjmp.h>
@@ -50,6 +50,10 @@ OPAQUE static void end(void)
 {
 	if (strcmp(ending, "abort") == 0 || strcmp(ending, "survive") == 0)
 		abort();
+	if (strcmp(ending, "nap") == 0) {
+		usleep(1);
+		spin(rounds);
+	}
 	if (strcmp(ending, "call") == 0)
 		((void (*)(void))0x40)();
 	if (*ending)
