@@ -12,7 +12,8 @@ PYTHON ?= /usr/bin/python3
 
 BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DCSTRACE_VERSION='"$(VERSION)"' \
 	-iquote . -Iinclude -pthread -Wall -Wextra
-HOST_FLAGS = $(BASE_FLAGS) -DCSTRACE_HOST -fPIC -fvisibility=hidden
+# A vector load of two fields that were just stored one by one stalls the decoder's loops.
+HOST_FLAGS = $(BASE_FLAGS) -DCSTRACE_HOST -fPIC -fvisibility=hidden -fno-tree-slp-vectorize
 CAPTURE_LIBS := -larchive -lelf -linih -lzstd -llzma -lz
 DECODE_LIBS := -lopencsd_c_api -lopencsd -ldw -lelf -lcapstone -ltraceevent -linih -lzstd -llzma \
 	-liberty -lz -lm

@@ -71,14 +71,22 @@ static int by_start(const void *one, const void *other)
 
 struct error *eh_frame_read(struct unwind_entries *entries, struct reader section)
 {
+	struct encodings encodings;
+	uint64_t known_cie = UINT64_MAX; /* the one that `encodings` are of */
+
 	for (struct reader rest = section; reader_left(&rest) && !rest.overrun;) {
 		struct reader record = read_part(&rest, read_u32(&rest));
 		uint64_t here = record.offset;
 		uint32_t back_to_cie = read_u32(&record);
-		struct encodings encodings;
 		struct unwind_entry entry = { 0 };
 
-		if (!back_to_cie || !read_encodings(section, here - back_to_cie, &encodings))
+		if (!back_to_cie || back_to_cie > here)
+			continue;
+		if (known_cie != here - back_to_cie)
+			known_cie = read_encodings(section, here - back_to_cie, &encodings)
+					    ? here - back_to_cie
+					    : UINT64_MAX;
+		if (known_cie == UINT64_MAX)
 			continue;
 		entry.start = read_encoded(&record, encodings.address);
 		entry.end =

@@ -1,6 +1,7 @@
 /* What the flow is made of: batches of executed ranges, and the events between them. */
 #pragma once
 
+#include "decode/flow/stretch.h"
 #include "decode/image/code.h"
 #include "decode/isa/branches.h"
 
@@ -135,13 +136,18 @@ struct item {
 	 * others the two are equal.
 	 */
 	uint64_t time, end_time;
-	bool selected; /* it passes the filters */
+	bool selected;     /* it passes the filters */
+	bool has_unlearnt; /* of stretches: each range of a block that was not learnt is one */
 	union {
 		struct {
 			const struct range *items;
-			size_t count;       /* at least 1 */
-			uint64_t insns;     /* in all of them */
-			const void *digest; /* see digester.h; or NULL */
+			size_t count;   /* at least 1 */
+			uint64_t insns; /* in all of them */
+			/* The rest is for a consumer that has set a digester. */
+			const struct stretch
+				*stretches; /* if not NULL, `count` of them replace `items` */
+			const void *digest; /* or NULL */
+			struct range last;
 		} ranges;
 		struct gap gap;
 		struct exception exception;

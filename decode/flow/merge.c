@@ -10,6 +10,7 @@ struct cursor {
 	bool starts_burst;
 	struct entry truncation; /* stands after a piece's entries */
 	bool is_truncated;
+	bool is_held; /* it has had no piece yet, and `key` is the earliest that it can start */
 };
 
 static const struct chunk *chunk_of(const struct merge *merge, const struct cursor *cursor)
@@ -136,7 +137,7 @@ static void sift_down(struct merge *merge, size_t at)
 static struct error *make_heap(struct merge *merge)
 {
 	for (size_t source = 0; source < merge->decoding->recording->sources.count; source++)
-		if (merge->cursors[source].piece)
+		if (merge->cursors[source].piece || merge->cursors[source].is_held)
 			TRY_ALLOC(array_push(&merge->heap, &merge->cursors[source]));
 	for (size_t at = merge->heap.count / 2; at--;)
 		sift_down(merge, at);
@@ -153,12 +154,33 @@ static struct error *make_cursors(struct merge *merge)
 	return NULL;
 }
 
+/*
+ * To find that a source is idle takes a pass over the whole trace. Without timestamps that need not
+ * come first, since no entry is earlier than the place where it is stored.
+ */
 static struct error *start(struct merge *merge)
 {
+	const bool holds =
+		merge->decoding->clock.method == CLOCK_METHOD_NONE && !merge->takes_pieces_early;
+
 	TRY(make_cursors(merge));
-	for (size_t source = 0; source < merge->decoding->recording->sources.count; source++)
-		TRY(fill(merge, &merge->cursors[source]));
+	if (holds)
+		pipeline_hold(merge->pipeline);
+	for (size_t source = 0; source < merge->decoding->recording->sources.count; source++) {
+		merge->cursors[source].is_held = holds;
+		if (!holds)
+			TRY(fill(merge, &merge->cursors[source]));
+	}
 	return make_heap(merge);
+}
+
+/* After the first cursor has moved. */
+static void mend_heap(struct merge *merge)
+{
+	if (!merge->heap.items[0]->piece && !merge->heap.items[0]->is_held)
+		merge->heap.items[0] = merge->heap.items[--merge->heap.count];
+	if (merge->heap.count > 1)
+		sift_down(merge, 0);
 }
 
 static struct error *advance(struct merge *merge)
@@ -169,12 +191,22 @@ static struct error *advance(struct merge *merge)
 
 	cursor->next++;
 	TRY(fill(merge, cursor));
-	if (!cursor->piece)
-		merge->heap.items[0] = merge->heap.items[--merge->heap.count];
-	else if (started && cursor->key == key) /* all of a start that is in one tick stays last */
+	if (started && cursor->key == key) /* all of a start that is in one tick stays last */
 		cursor->starts_burst = true;
-	if (merge->heap.count > 1)
-		sift_down(merge, 0);
+	mend_heap(merge);
+	return NULL;
+}
+
+static struct error *probe(struct merge *merge)
+{
+	struct cursor *cursor = merge->heap.items[0];
+	const uint64_t key = cursor->key;
+
+	TRY(pipeline_probe(merge->pipeline, cursor->source, &cursor->key));
+	cursor->is_held = cursor->key > key;
+	if (!cursor->is_held)
+		TRY(fill(merge, cursor));
+	mend_heap(merge);
 	return NULL;
 }
 
@@ -184,6 +216,8 @@ struct error *merge_next(struct merge *merge, struct merged *merged)
 		TRY(start(merge));
 	else if (merge->has_given)
 		TRY(advance(merge));
+	while (merge->heap.count && unlikely(merge->heap.items[0]->is_held))
+		TRY(probe(merge));
 	merge->has_given = merge->heap.count > 0;
 	*merged = (struct merged){ .time = UNKNOWN_TIME };
 	if (!merge->has_given)
@@ -196,7 +230,7 @@ struct error *merge_next(struct merge *merge, struct merged *merged)
 	entry->item.trace_id = source->trace_id;
 	entry->item.cpu = source->cpu;
 	if (entry->item.kind == ITEM_RANGES) {
-		entry->item.ranges.items = cursor->piece->ranges.items + entry->first_range;
+		piece_place_batch(cursor->piece, entry, &entry->item);
 		if (entry->digest)
 			entry->item.ranges.digest =
 				cursor->piece->digests.items + entry->digest - 1;

@@ -19,6 +19,7 @@ struct merge {
 	struct cursor *cursors;
 	ARRAY(struct cursor *) heap;
 	bool has_given;
+	bool takes_pieces_early; /* every source has its piece, as merge_archive() needs */
 };
 
 struct merged {

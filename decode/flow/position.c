@@ -10,6 +10,7 @@ uint64_t flow_progress(const struct flow *flow)
 
 void flow_set_watch(struct flow *flow, struct flow_watch watch)
 {
+	flow->merge.takes_pieces_early |= watch.progress != FLOW_NEVER;
 	flow->watch = watch;
 }
 

@@ -1,22 +1,16 @@
 /* Cuts each block where its function changes, and sums it up in a key. */
 #include "decode/stack/block_table.h"
 
-#include <sys/mman.h>
-
 #include "decode/flow/engine/blocks.h"
 #include "decode/isa/disassemble.h"
 #include "decode/stack/idioms.h"
 
-#define TABLE_SIZE (MAX_BLOCKS * (2 * sizeof(struct exit_entry) + sizeof(struct learnt_block)))
-
 struct error *block_table_init(struct block_table *table, const struct block *blocks)
 {
-	void *memory;
-
-	TRY(blocks_reserve(TABLE_SIZE, &memory));
-	*table = (struct block_table){ blocks, .exits = memory };
-	table->learnt = (struct learnt_block *)(table->exits + 2 * (size_t)MAX_BLOCKS);
-	return NULL;
+	*table = (struct block_table){ .blocks = blocks };
+	TRY(blocks_reserve(table->exits, 2));
+	TRY(blocks_reserve(table->edges, 2));
+	return blocks_reserve(table->learnt, 1);
 }
 
 uint32_t block_instruction_size(const struct region *region, const struct block *block,
@@ -100,6 +94,8 @@ struct error *block_table_learn(struct block_table *table, struct functions *fun
 	struct learnt_block *learnt = &table->learnt[index];
 	struct exit_entry *exits = &table->exits[2 * (size_t)index];
 
+	table->edges[2 * (size_t)index] = block_start(block);
+	table->edges[2 * (size_t)index + 1] = block_end(block);
 	learnt->first_part = table->parts.count;
 	TRY(cut_parts(table, functions, block));
 	const struct spot *spot = &array_last(&table->parts)->spot;
@@ -114,7 +110,7 @@ struct error *block_table_learn(struct block_table *table, struct functions *fun
 				: ACTION_SLOW;
 
 		exits[taken].key = key;
-		exits[taken].plain_key = key | ACTION_NONE;
+		exits[taken].plain_key = exits[0].key | ACTION_NONE;
 		learnt->is_plain_entry &= key != ACTION_SLOW;
 	}
 	for (int taken = 0; taken < 2; taken++)
@@ -125,7 +121,8 @@ struct error *block_table_learn(struct block_table *table, struct functions *fun
 
 void block_table_free(struct block_table *table)
 {
-	if (table->exits)
-		munmap(table->exits, TABLE_SIZE);
+	blocks_release(table->exits, 2);
+	blocks_release(table->edges, 2);
+	blocks_release(table->learnt, 1);
 	array_free(&table->parts);
 }

@@ -18,7 +18,8 @@ enum leaving {
 
 /* A key is a function's area times four, plus one of these. */
 enum action {
-	ACTION_SLOW, /* its key is 0: it spans functions, or leaves in a rare way */
+	ACTION_SLOW =
+		KEY_ENDS_STRETCH, /* with no area: it spans functions, or leaves in a rare way */
 	ACTION_RETURN,
 	ACTION_CALL,
 	ACTION_NONE,
@@ -29,19 +30,6 @@ enum action {
 static inline uint32_t function_area(const struct function *function)
 {
 	return function->index + 1;
-}
-
-/* All that the hot loop reads for a range. */
-struct exit_entry {
-	uint64_t advance; /* its instructions in the upper half, and one range in the lower */
-	/* The stack stays as it is into the next range if `key` equals that one's `plain_key`. */
-	uint32_t key, plain_key;
-};
-
-/* 0 until the block is learnt. After that, any thread may read its entries and its learnt_block. */
-static inline uint64_t exit_advance(const struct exit_entry *entry)
-{
-	return __atomic_load_n(&entry->advance, __ATOMIC_ACQUIRE);
 }
 
 /* The part of a block that lies in one function. */
@@ -59,7 +47,8 @@ struct learnt_block {
 
 struct block_table {
 	const struct block *blocks;
-	struct exit_entry *exits;    /* by range.exit; these two never move */
+	struct exit_entry *exits; /* by range.exit; these three never move */
+	uint64_t *edges; /* likewise: where the block starts, and if taken, where it ends */
 	struct learnt_block *learnt; /* by block */
 	ARRAY(struct block_part) parts;
 };

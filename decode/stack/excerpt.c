@@ -2,11 +2,11 @@
 #include "decode/stack/excerpt.h"
 
 /* Grafting a shorter excerpt, or one with more nodes for its length, would save nothing. */
-#define LEAST_RANGES 16
-#define LEAST_RANGES_A_NODE 3
+#define LEAST_STRETCHES 4
+#define LEAST_STRETCHES_A_NODE 2
 
 /* Too much of a shorter batch returns to callers from before it. */
-#define SHORTEST_BATCH 512
+#define SHORTEST_BATCH 128
 
 #define MAX_DEPTH 256
 
@@ -40,13 +40,14 @@ static struct error *add_node(struct workshop *shop, uint32_t parent, uint32_t b
 }
 
 /* The frame from which the next stretch enters a function, if all it lacks is a node. */
-static const struct frame *plain_caller(const struct workshop *shop, const struct range *to)
+static const struct frame *plain_caller(const struct workshop *shop)
 {
 	const struct block_table *table = shop->maker->table;
 	const struct tally *tally = &shop->tally;
-	enum action action = table->exits[to[-1].exit].key & ACTION_NONE;
+	const struct stretch *next = shop->batch.next;
+	enum action action = table->exits[next->before].key & ACTION_NONE;
 
-	if (!table->learnt[range_block(*to)].is_plain_entry || tally->top >= tally->last)
+	if (!table->learnt[stretch_block(next)].is_plain_entry || tally->top >= tally->last)
 		return NULL;
 	if (action == ACTION_CALL)
 		return tally->top;
@@ -62,11 +63,11 @@ static struct error *grow_excerpt(struct workshop *shop, struct excerpt *excerpt
 
 	for (;;) {
 		count_plain_stretches(batch, &shop->tally, shop->maker->table);
-		excerpt->end = stretch_start(&batch->stretches.items[batch->next_stretch]);
-		if (batch->next_stretch == batch->stretches.count)
+		excerpt->end = batch->next - batch->first;
+		if (batch->next == batch->end)
 			return NULL;
-		const struct frame *caller = plain_caller(shop, &batch->ranges[excerpt->end]);
-		const uint32_t block = range_block(batch->ranges[excerpt->end]);
+		const struct frame *caller = plain_caller(shop);
+		const uint32_t block = stretch_block(batch->next);
 
 		if (!caller)
 			return NULL;
@@ -117,37 +118,26 @@ static struct error *put_excerpt(const struct workshop *shop, const struct excer
 	return NULL;
 }
 
-static void pass(struct batch *batch, uint64_t instructions)
-{
-	batch->done += instructions;
-	batch->time_done = batch_time_at(batch, batch->done);
-}
-
-/* The first range of the next stretch is left to follow.h, which knows how it was reached. */
+/* The next stretch is left to follow.h, which knows how it was reached. */
 static struct error *make_excerpt(struct workshop *shop, struct digest *digest)
 {
 	struct batch *batch = &shop->batch;
-	const struct stretch *stretch = &batch->stretches.items[batch->next_stretch++];
-	const struct range first = batch->ranges[stretch_start(stretch)];
-	const uint32_t area = shop->maker->table->exits[first.exit].key >> ACTION_BITS;
-	const uint32_t arrival = shop->maker->table->blocks[range_block(first)].insns;
+	const struct stretch *stretch = batch->next++;
+	const uint32_t area = shop->maker->table->exits[stretch->first].key >> ACTION_BITS;
 	const uint32_t base = shop->nodes.count;
-	struct excerpt excerpt = { .first = stretch_start(stretch) + 1 };
+	struct excerpt excerpt = { .first = batch->next - batch->first };
 
-	pass(batch, arrival);
+	batch->done += stretch_instructions(stretch);
+	batch->time_done = batch_time_at(batch, batch->done);
 	if (!area)
 		return NULL;
-	const uint64_t time_before = batch->time_done;
-
 	TRY(add_node(shop, base, 0));
-	pass(batch, stretch_instructions(stretch) - arrival);
-	shop->nodes.items[base].instructions = stretch_instructions(stretch) - arrival;
-	shop->nodes.items[base].time = batch->time_done - time_before;
 	shop->tally.top = &shop->frames[BASE_FRAME];
 	*shop->tally.top = (struct frame){ NOWHERE, base, .area = area };
 	TRY(grow_excerpt(shop, &excerpt));
 	excerpt.node_count = shop->nodes.count - base;
-	if (excerpt.end - excerpt.first < LEAST_RANGES + LEAST_RANGES_A_NODE * excerpt.node_count)
+	if (excerpt.end - excerpt.first <
+	    LEAST_STRETCHES + LEAST_STRETCHES_A_NODE * excerpt.node_count)
 		return NULL;
 	excerpt.frame_count = shop->tally.top - &shop->frames[BASE_FRAME];
 	excerpt.done = batch->done;
@@ -155,25 +145,15 @@ static struct error *make_excerpt(struct workshop *shop, struct digest *digest)
 	return put_excerpt(shop, &excerpt, digest);
 }
 
-static struct error *make_excerpts(struct workshop *shop, size_t count, struct digest *digest)
+static struct error *make_excerpts(struct workshop *shop, struct digest *digest)
 {
-	const struct block_table *table = shop->maker->table;
-	struct batch *batch = &shop->batch;
-
-	for (size_t next = 0; next < count;) {
-		TRY(start_stretches(batch, next, count));
-		find_stretches(batch, table->exits, count);
-		while (batch->next_stretch < batch->stretches.count) {
-			if (!shop->nodes.count || shop->nodes.count >= STALE_NODES) {
-				memset(shop->tally.known_calls, 0, sizeof shop->tally.known_calls);
-				shop->nodes.count = 0;
-				TRY(add_node(shop, NO_STACK, 0));
-			}
-			TRY(make_excerpt(shop, digest));
+	while (shop->batch.next < shop->batch.end) {
+		if (!shop->nodes.count || shop->nodes.count >= STALE_NODES) {
+			memset(shop->tally.known_calls, 0, sizeof shop->tally.known_calls);
+			shop->nodes.count = 0;
+			TRY(add_node(shop, NO_STACK, 0));
 		}
-		next = batch_cut_end(batch);
-		if (next < count)
-			pass(batch, table->blocks[range_block(batch->ranges[next++])].insns);
+		TRY(make_excerpt(shop, digest));
 	}
 	return NULL;
 }
@@ -193,8 +173,9 @@ static struct error *digest_batch(const void *context, void **scratch, const str
 		shop->tally.last = shop->frames + COUNT_OF(shop->frames) - 1;
 		shop->tally.takes_jumps = maker->takes_jumps;
 	}
-	batch_begin(&shop->batch, item, maker->sideband);
-	TRY(make_excerpts(shop, item->ranges.count, digest));
+	batch_begin(&shop->batch, item, maker->sideband, item->ranges.stretches,
+		    item->ranges.count);
+	TRY(make_excerpts(shop, digest));
 	/* An excerpt that ends at 0 ends the row. */
 	return digest->count > start ? put(digest, &(struct excerpt){ 0 }, sizeof(struct excerpt))
 				     : NULL;
@@ -204,14 +185,13 @@ static void free_workshop(void *scratch)
 {
 	struct workshop *shop = scratch;
 
-	array_free(&shop->batch.stretches);
 	array_free(&shop->nodes);
 	free(shop);
 }
 
 struct digester excerpt_digester(const struct excerpt_maker *maker)
 {
-	return (struct digester){ digest_batch, free_workshop, maker };
+	return (struct digester){ maker->table->exits, digest_batch, free_workshop, maker };
 }
 
 const struct excerpt *first_excerpt(const struct item *item)
@@ -236,11 +216,10 @@ static struct error *find_callee(struct grafter *grafter, struct stack_store *st
 				 uint32_t caller, uint32_t block, uint32_t *callee)
 {
 	const struct block_table *table = grafter->table;
-	const uint64_t key = known_call_key(caller, block);
-	const struct known_call *call = known_call_slot(grafter->known_calls, key);
+	const struct known_call *call = known_call(grafter->known_calls, caller, 2 * block);
 	const struct function *function;
 
-	if (call->key == key) {
+	if (call) {
 		*callee = call->callee;
 		return NULL;
 	}

@@ -1,9 +1,10 @@
 /*
  * Sums parts of a batch on the thread that decoded it, before anyone knows its stack.
  *
- * An excerpt is a row of ranges whose calls are all plain and never return below the function that
- * it starts in. Its calls make a small tree of their own, which is later grafted onto the real one.
- * That gives just what the hot loop would have, so no result depends on which parts are excerpts.
+ * An excerpt is a row of stretches whose calls are all plain and never return below the function
+ * that it starts in. Its calls make a small tree of their own, which is later grafted onto the real
+ * one. That gives just what the hot loop would have, so no result depends on which parts are
+ * excerpts.
  */
 #pragma once
 
@@ -12,7 +13,7 @@
 
 /* Its nodes follow it in the digest, then its open frames, and then the next excerpt. */
 struct excerpt {
-	uint32_t first, end; /* ranges. The one before the first is in the same function */
+	uint32_t first, end; /* stretches. It starts in the function of the one before the first */
 	uint32_t node_count, frame_count;
 	uint32_t depth;           /* the most frames that it has open at once */
 	uint64_t done, time_done; /* of the batch, at its end */

@@ -27,6 +27,7 @@ static const struct {
 /* The ELF entry point lies at the same offset in both classes. */
 #define ENTRY_OFFSET offsetof(Elf64_Ehdr, e_entry)
 #define THUMB_BIT 1ULL
+#define SPAN_STEP 1024 /* bytes of code that share a known span */
 
 static uint64_t entry_point(struct code *code, const struct image *image)
 {
@@ -256,33 +257,48 @@ static struct error *find_bounds(struct functions *functions, uint64_t address,
 	return NULL;
 }
 
+static struct error *find_span(struct functions *functions, uint64_t place, struct known_span *span)
+{
+	const struct image *image = place_region(functions, place)->image;
+	uint64_t address = place_address(functions, place), until;
+	uint64_t entry = entry_point(functions->code, image);
+	struct function wanted = { .kind = FUNCTION_UNNAMED,
+				   .image = image,
+				   .address = UINT64_MAX };
+	const struct function *function;
+
+	TRY(find_bounds(functions, address, &wanted, &until));
+	if (wanted.has_bounds && wanted.address == entry)
+		wanted.role = ROLE_OUTERMOST;
+	TRY(intern(functions, &wanted, &function));
+	/* It must not reach into the places of the next region. */
+	const uint64_t size =
+		MIN(until > address ? until - address : 1, (1ULL << 32) - (uint32_t)place);
+
+	*span = (struct known_span){ place, size, function, entry };
+	return NULL;
+}
+
 struct error *functions_spot(struct functions *functions, uint64_t place, struct spot *spot,
 			     uint64_t *span)
 {
 	*spot = (struct spot){ place, .function = functions->unknown };
 	if (place == NOWHERE)
 		return NULL;
-	const struct image *image = place_region(functions, place)->image;
-	uint64_t address = place_address(functions, place), until;
-	struct function wanted = { .kind = FUNCTION_UNNAMED,
-				   .image = image,
-				   .address = UINT64_MAX };
+	struct known_span *known = &functions->spans[place / SPAN_STEP % KNOWN_SPANS];
+	uint64_t address = place_address(functions, place);
 
-	uint64_t entry = entry_point(functions->code, image);
+	if (place - known->from >= known->size)
+		TRY(find_span(functions, place, known));
+	const struct function *function = known->function;
+	const bool has_inlined = functions->inlines && function->symbol &&
+				 image_has_lines(functions->code, function->image);
 
-	TRY(find_bounds(functions, address, &wanted, &until));
-	if (wanted.has_bounds && wanted.address == entry)
-		wanted.role = ROLE_OUTERMOST;
-	TRY(intern(functions, &wanted, &spot->function));
-	spot->starts_function = address == wanted.address;
-	spot->starts_program = address == entry;
-	if (functions->inlines && wanted.symbol && image_has_lines(functions->code, image)) {
-		TRY(find_inlined(functions, address, &spot->function));
-		until = address + 1;
-	}
+	*spot = (struct spot){ place, function, address == function->address,
+			       address == known->entry };
 	if (span)
-		*span = until > address ? until - address : 1;
-	return NULL;
+		*span = has_inlined ? 1 : known->size - (place - known->from);
+	return has_inlined ? find_inlined(functions, address, &spot->function) : NULL;
 }
 
 struct error *functions_place_of(struct functions *functions, uint32_t source,

@@ -31,6 +31,15 @@ static inline bool may_start_function(const struct spot *spot)
 	return spot->starts_function || !function_host(spot->function)->has_bounds;
 }
 
+/* Places that one function holds, with nothing inlined. A zeroed one holds none. */
+struct known_span {
+	uint64_t from, size;
+	const struct function *function;
+	uint64_t entry; /* of the program */
+};
+
+#define KNOWN_SPANS 256
+
 struct functions {
 	struct code *code;
 	struct region *const *regions;
@@ -40,6 +49,7 @@ struct functions {
 	struct map by_hash;
 	ARRAY(struct unwind_table) unwind_tables; /* by image */
 	const struct function *unknown, *kernel, *truncated;
+	struct known_span spans[KNOWN_SPANS]; /* new blocks mostly lie near the last ones */
 };
 
 MUST_CHECK struct error *functions_init(struct functions *functions, struct code *code,

@@ -40,48 +40,16 @@ void ranges_free(struct ranges *ranges)
 {
 	if (ranges->threads && takes_excerpts(ranges))
 		flow_stop(ranges->threads->visits->input->flow);
-	array_free(&ranges->batch.stretches);
+	stretches_free(&ranges->stretches);
 	array_free(&ranges->grafter.nodes);
 	block_table_free(&ranges->blocks);
 }
 
-static struct error *learn(struct ranges *ranges, struct range range)
+static void go_up_to(struct ranges *ranges, const struct excerpt *excerpt)
 {
-	return block_table_learn(&ranges->blocks, &ranges->task->context->store.functions,
-				 range_block(range));
-}
-
-/* Functions are numbered as they are met, so blocks are learnt before a batch however it is cut. */
-static struct error *learn_around_excerpts(struct ranges *ranges)
-{
-	const struct excerpt *excerpt = ranges->excerpt;
-
-	for (size_t i = 0; i < ranges->item->ranges.count; i++) {
-		const struct range range = ranges->batch.ranges[i];
-
-		if (excerpt && i == excerpt->first) {
-			i = excerpt->end - 1;
-			excerpt = next_excerpt(excerpt);
-		} else if (!ranges->blocks.exits[range.exit].advance) {
-			TRY(learn(ranges, range));
-		}
-	}
-	return NULL;
-}
-
-/* Cuts the ranges from `first` up to the next excerpt. */
-static struct error *cut_from(struct ranges *ranges, size_t first)
-{
-	struct batch *batch = &ranges->batch;
-	size_t end = ranges->excerpt ? ranges->excerpt->first : ranges->item->ranges.count;
-
-	TRY(start_stretches(batch, first, end));
-	for (;;) {
-		find_stretches(batch, ranges->blocks.exits, end);
-		if (likely(batch_cut_end(batch) == end))
-			return NULL;
-		TRY(learn(ranges, batch->ranges[batch_cut_end(batch)]));
-	}
+	ranges->excerpt = excerpt;
+	ranges->batch.end =
+		ranges->batch.first + (excerpt ? excerpt->first : ranges->stretches.count);
 }
 
 struct error *ranges_start(struct ranges *ranges, struct task *task, const struct item *item)
@@ -90,11 +58,12 @@ struct error *ranges_start(struct ranges *ranges, struct task *task, const struc
 	ranges->item = item;
 	ranges->tally.time_before = task->time;
 	ranges->tally.instructions_before = task->instructions;
-	ranges->excerpt = item->selected ? first_excerpt(item) : NULL;
-	batch_begin(&ranges->batch, item, task->context->sideband);
-	if (ranges->excerpt)
-		TRY(learn_around_excerpts(ranges));
-	return cut_from(ranges, 0);
+	TRY(stretches_find(&ranges->stretches, item, &ranges->blocks,
+			   &task->context->store.functions));
+	batch_begin(&ranges->batch, item, task->context->sideband, ranges->stretches.items,
+		    ranges->stretches.count);
+	go_up_to(ranges, item->selected ? first_excerpt(item) : NULL);
+	return NULL;
 }
 
 /* Brings the task's clocks up to what is done of the batch. */
@@ -120,11 +89,11 @@ static void spend(struct ranges *ranges, uint64_t instructions, uint64_t time_do
 	ranges->batch.time_done = time_done;
 }
 
-static struct error *leave_range(struct ranges *ranges, struct range range)
+static struct error *leave_by(struct ranges *ranges, uint32_t exit)
 {
+	const struct range range = { .exit = exit };
 	enum leaving taken = ranges->blocks.learnt[range_block(range)].taken;
 
-	ranges->task->last_range = range;
 	return follow_leave(&ranges->task->stack, &ranges->blocks.blocks[range_block(range)],
 			    range_taken(range) ? taken : LEAVING_ONWARD);
 }
@@ -132,13 +101,14 @@ static struct error *leave_range(struct ranges *ranges, struct range range)
 static struct error *queue_ranges(struct ranges *ranges, const struct stretch *stretch)
 {
 	const struct batch *batch = &ranges->batch;
+	const size_t start = stretches_range(&ranges->stretches, stretch - batch->first);
 	struct item part = *ranges->item;
 
-	part.ranges.items += stretch_start(stretch);
-	part.ranges.count = stretch_start(stretch + 1) - stretch_start(stretch);
+	part.ranges.items += start;
+	part.ranges.count = stretches_range(&ranges->stretches, stretch + 1 - batch->first) - start;
 	part.ranges.insns = stretch_instructions(stretch);
 	part.time = ranges->task->time;
-	if (part.time != UNKNOWN_TIME && stretch_start(stretch + 1) < ranges->item->ranges.count)
+	if (part.time != UNKNOWN_TIME && stretch + 1 < batch->end)
 		part.end_time = ranges->item->time +
 				batch_time_at(batch, batch->done + stretch_instructions(stretch));
 	return task_queue_item(ranges->task, WALK_RANGES, &part);
@@ -159,19 +129,19 @@ static bool enters_function(const struct stack *stack, const struct spot *spot)
 static struct error *take_stretch(struct ranges *ranges)
 {
 	struct batch *batch = &ranges->batch;
-	const struct stretch *stretch = &batch->stretches.items[batch->next_stretch++];
-	const uint32_t block = range_block(batch->ranges[stretch_start(stretch)]);
+	const struct stretch *stretch = batch->next++;
+	const uint32_t block = stretch_block(stretch);
 	const struct learnt_block *learnt = &ranges->blocks.learnt[block];
 	const struct stack *stack = &ranges->task->stack;
 
 	keep_time(ranges);
-	if (stretch_start(stretch))
-		TRY(leave_range(ranges, batch->ranges[stretch_start(stretch) - 1]));
+	if (stretch > batch->first)
+		TRY(leave_by(ranges, stretch->before));
 	for (uint32_t i = 0; i < learnt->part_count; i++) {
 		const struct block_part *part = &ranges->blocks.parts.items[learnt->first_part + i];
 		uint32_t instructions = learnt->part_count == 1 ? stretch_instructions(stretch)
 								: part->instructions;
-		bool enters = stretch_start(stretch) && learnt->is_plain_entry &&
+		bool enters = stretch > batch->first && learnt->is_plain_entry &&
 			      enters_function(stack, &part->spot);
 
 		TRY(threads_arrive(ranges->threads, ranges->task, &part->spot));
@@ -196,21 +166,18 @@ static struct error *end_ranges(struct ranges *ranges)
 	if (item->end_time != UNKNOWN_TIME)
 		ranges->task->time = item->end_time;
 	ranges->item = NULL;
-	return leave_range(ranges, item->ranges.items[item->ranges.count - 1]);
+	ranges->task->last_range = item->ranges.stretches
+					   ? item->ranges.last
+					   : item->ranges.items[item->ranges.count - 1];
+	return leave_by(ranges, ranges->task->last_range.exit);
 }
 
-/* Whether the batch merely carries on the thread's last one, as most do when CPUs alternate. */
-static bool carries_on(const struct ranges *ranges)
+/* Whether nothing came between the thread's last batch and this, as when CPUs alternate. */
+static bool carries_on(const struct task *task)
 {
-	const struct task *task = ranges->task;
-	const struct exit_entry *exits = ranges->blocks.exits;
-	enum leaving leaving = task->stack.leaving;
-
-	return (leaving == LEAVING_ONWARD || leaving == LEAVING_JUMP ||
-		leaving == LEAVING_INDIRECT_JUMP) &&
+	return task->stack.leaving != LEAVING_UNSEEN && !stack_is_interrupted(&task->stack) &&
 	       !task->stack.skipped && !callers_are_found(task) &&
-	       task->events.next == task->events.end &&
-	       exits[task->last_range.exit].key == exits[ranges->batch.ranges->exit].plain_key;
+	       task->events.next == task->events.end;
 }
 
 static void spend_plainly(struct ranges *ranges)
@@ -235,22 +202,39 @@ static void spend_plainly(struct ranges *ranges)
 	}
 }
 
-/* Grafts the next excerpt, or else leaves its ranges to be taken as any others. */
+/* Grafts the next excerpt, or else leaves its stretches to be taken as any others. */
 static struct error *take_excerpt(struct ranges *ranges)
 {
 	const struct excerpt *excerpt = ranges->excerpt;
 	struct batch *batch = &ranges->batch;
 	struct task *task = ranges->task;
 
-	ranges->excerpt = next_excerpt(excerpt);
+	go_up_to(ranges, next_excerpt(excerpt));
 	if (!excerpt_fits(excerpt, &task->stack))
-		return cut_from(ranges, excerpt->first);
+		return NULL;
 	TRY(excerpt_graft(excerpt, &ranges->grafter, &task->stack));
 	task->sums.instructions += excerpt->done - batch->done;
 	task->sums.time += excerpt->time_done - batch->time_done;
 	batch->done = excerpt->done;
 	batch->time_done = excerpt->time_done;
-	return cut_from(ranges, excerpt->end);
+	batch->next = batch->first + excerpt->end;
+	return NULL;
+}
+
+static void carry_on(struct ranges *ranges)
+{
+	struct batch *batch = &ranges->batch;
+	const struct exit_entry *exits = ranges->blocks.exits;
+	const uint32_t before = ranges->task->last_range.exit;
+
+	if (exits[before].key == exits[batch->first->first].plain_key) {
+		const uint32_t instructions = stretch_instructions(batch->next++);
+
+		spend(ranges, instructions, batch_time_at(batch, instructions));
+	} else if (before != batch->first->before) {
+		return;
+	}
+	spend_plainly(ranges);
 }
 
 struct error *ranges_continue(struct ranges *ranges)
@@ -258,18 +242,12 @@ struct error *ranges_continue(struct ranges *ranges)
 	struct batch *batch = &ranges->batch;
 	bool only_sums = ranges->wants_only_sums && ranges->item->selected;
 
-	while (batch->next_stretch < batch->stretches.count) {
-		const struct stretch *stretch = &batch->stretches.items[batch->next_stretch];
-
+	if (only_sums && batch->next == batch->first && carries_on(ranges->task))
+		carry_on(ranges);
+	while (batch->next < batch->end) {
 		if (ranges->task->context->queue.count >= LONG_QUEUE)
 			return NULL;
-		if (only_sums && !stretch_start(stretch) && carries_on(ranges)) {
-			batch->next_stretch++;
-			spend(ranges, stretch_instructions(stretch),
-			      batch_time_at(batch, stretch_instructions(stretch)));
-		} else {
-			TRY(take_stretch(ranges));
-		}
+		TRY(take_stretch(ranges));
 		/* Callers that wait to be added need to see each return. */
 		if (only_sums && !callers_are_found(ranges->task))
 			spend_plainly(ranges);

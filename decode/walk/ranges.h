@@ -2,6 +2,7 @@
 #pragma once
 
 #include "decode/stack/excerpt.h"
+#include "decode/stack/stretches.h"
 #include "decode/walk/threads.h"
 
 /* It must not move. */
@@ -14,8 +15,9 @@ struct ranges {
 
 	const struct item *item; /* that is being taken, or NULL */
 	struct task *task;
-	struct batch batch;
-	const struct excerpt *excerpt; /* that follows the stretches, or NULL */
+	struct stretches stretches;
+	struct batch batch;            /* which ends at the next excerpt */
+	const struct excerpt *excerpt; /* or NULL */
 	struct tally tally;            /* of the store's tree */
 };
 

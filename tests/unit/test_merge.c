@@ -19,6 +19,17 @@ struct error *pipeline_next(struct pipeline *pipeline, uint32_t source, struct p
 	return NULL;
 }
 
+void pipeline_hold(struct pipeline *pipeline __attribute__((unused)))
+{
+}
+
+/* It reads on 4 bytes at a time, up to the source's first entry. */
+struct error *pipeline_probe(struct pipeline *pipeline, uint32_t source, uint64_t *position)
+{
+	*position = MIN(*position + 4, pipeline->pieces[source].entries.items->position);
+	return NULL;
+}
+
 struct error *pipeline_seek(struct pipeline *pipeline __attribute__((unused)),
 			    const struct piece_origin *origins __attribute__((unused)))
 {

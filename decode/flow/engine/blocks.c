@@ -1,44 +1,25 @@
 /* Finding and adding blocks. The tables are reserved whole, so readers need no lock. */
 #include "decode/flow/engine/blocks.h"
 
-#include <sys/mman.h>
-
 #include "common/units.h"
 #include "decode/isa/branches.h"
 
 /* Code that runs lies close together, so a table for each span misses the cache less than a map. */
 #define SPAN_INSTRUCTIONS 64
-#define BYTES_PER_BLOCK (sizeof(struct block) + 2 * sizeof(struct link) + 1)
-
-struct error *blocks_reserve(size_t size, void **memory)
-{
-	*memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
-		       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-	if (*memory == MAP_FAILED)
-		return error_hint(error_errno("cannot reserve address space for the code's blocks"),
-				  "try: ulimit -v unlimited");
-	return NULL;
-}
 
 struct error *blocks_init(struct blocks *blocks)
 {
-	void *memory;
-
-	TRY(blocks_reserve(MAX_BLOCKS * BYTES_PER_BLOCK, &memory));
-	*blocks = (struct blocks){
-		.links = memory,
-		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.count = RESERVED_BLOCKS,
-	};
-	blocks->blocks = (struct block *)(blocks->links + 2 * (size_t)MAX_BLOCKS);
-	blocks->flags = (uint8_t *)(blocks->blocks + MAX_BLOCKS);
-	return NULL;
+	*blocks = (struct blocks){ .lock = PTHREAD_MUTEX_INITIALIZER, .count = RESERVED_BLOCKS };
+	TRY(blocks_reserve(blocks->links, 2));
+	TRY(blocks_reserve(blocks->blocks, 1));
+	return blocks_reserve(blocks->flags, 1);
 }
 
 void blocks_free(struct blocks *blocks)
 {
-	if (blocks->links)
-		munmap(blocks->links, MAX_BLOCKS * BYTES_PER_BLOCK);
+	blocks_release(blocks->links, 2);
+	blocks_release(blocks->blocks, 1);
+	blocks_release(blocks->flags, 1);
 	map_free(&blocks->walked[false]);
 	map_free(&blocks->walked[true]);
 	array_free(&blocks->starts);

@@ -8,6 +8,7 @@
 #include <pthread.h>
 
 #include "common/map.h"
+#include "common/pages.h"
 #include "decode/flow/item.h"
 
 /* The first indexes are no blocks: the fast path uses them for its states. */
@@ -43,8 +44,11 @@ struct blocks {
 	struct map given;
 };
 
-/* Zeros for tables of MAX_BLOCKS, to be given to munmap(). Only pages in use take memory. */
-MUST_CHECK struct error *blocks_reserve(size_t size, void **memory);
+/* For a table with `count` items for each block. The pointer is set, or left NULL. */
+#define SMALL_BLOCK_TABLE (256 * KIB)
+#define blocks_reserve(table, count)                                                               \
+	pages_reserve(sizeof *(table)*MAX_BLOCKS *(count), SMALL_BLOCK_TABLE, &(table))
+#define blocks_release(table, count) pages_free(table, sizeof *(table)*MAX_BLOCKS *(count))
 
 MUST_CHECK struct error *blocks_init(struct blocks *blocks);
 void blocks_free(struct blocks *blocks);

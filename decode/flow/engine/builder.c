@@ -40,8 +40,8 @@ static struct entry *append(struct builder *builder, enum item_kind kind)
 	return entry;
 }
 
-static void append_ranges(struct builder *builder, size_t end, uint64_t insns,
-			  const struct thread *owner)
+static struct entry *append_ranges(struct builder *builder, size_t end, uint64_t insns,
+				   const struct thread *owner)
 {
 	struct entry *entry = append(builder, ITEM_RANGES);
 
@@ -53,6 +53,7 @@ static void append_ranges(struct builder *builder, size_t end, uint64_t insns,
 	}
 	builder->closed_ranges = end;
 	builder->insns -= insns;
+	return entry;
 }
 
 /* With no word of the thread, code that only one process has is that process's. */
@@ -80,14 +81,24 @@ static void close_by_owner(struct builder *builder)
 static void close_ranges(struct builder *builder)
 {
 	const struct binder *binder = &builder->binder;
+	const struct piece *piece = builder->piece;
+	const size_t end = builder->abridger ? piece->stretches.count : piece->ranges.count;
 
-	if (builder->closed_ranges == builder->piece->ranges.count)
+	if (builder->closed_ranges == end)
 		return;
+	const bool goes_by_owner =
+		!binder->thread && binder->decoding->recording->kind == INPUT_PERF_DATA;
+
 	builder->blind_at = UNKNOWN_ADDRESS;
-	if (!binder->thread && binder->decoding->recording->kind == INPUT_PERF_DATA)
+	builder->needs_ranges |= goes_by_owner;
+	if (goes_by_owner && !builder->abridger) {
 		close_by_owner(builder);
-	else
-		append_ranges(builder, builder->piece->ranges.count, builder->insns, NULL);
+		return;
+	}
+	struct entry *entry = append_ranges(builder, end, builder->insns, NULL);
+
+	if (entry && builder->abridger)
+		abridger_close(builder->abridger, &entry->item);
 }
 
 static struct entry *add(struct builder *builder, enum item_kind kind)
@@ -114,7 +125,7 @@ static void move_to(struct builder *builder, size_t offset)
 
 void builder_begin(struct builder *builder, const struct decoding *decoding, struct piece *piece)
 {
-	piece->ranges.count = piece->entries.count = 0;
+	piece->ranges.count = piece->stretches.count = piece->entries.count = 0;
 	piece->quirks = piece->is_cut ? QUIRK_CUT_PACKET : 0;
 	if (!piece->continues)
 		*builder = (struct builder){

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "decode/flow/engine/abridger.h"
 #include "decode/flow/engine/binder.h"
 
 struct builder {
@@ -11,12 +12,14 @@ struct builder {
 	struct binder binder;
 	struct error *error; /* the first; later calls do nothing harmful */
 	uint64_t insns;      /* in the ranges that are in no entry yet; the engine adds to it */
+	struct abridger *abridger; /* set by an engine that writes stretches */
+	bool needs_ranges;         /* a batch had no thread, so its mappings matter */
 
-	size_t closed_ranges;
-	size_t undated; /* the first entry that the next timestamp has a say in */
-	size_t mark;    /* of the piece, for the current position */
-	uint64_t time;  /* of the last timestamp */
-	bool is_fresh;  /* no timestamp since the burst began */
+	size_t closed_ranges; /* or stretches */
+	size_t undated;       /* the first entry that the next timestamp has a say in */
+	size_t mark;          /* of the piece, for the current position */
+	uint64_t time;        /* of the last timestamp */
+	bool is_fresh;        /* no timestamp since the burst began */
 	bool starts_burst;
 	uint64_t blind_at; /* the address last reported to have no code */
 	struct context reported;

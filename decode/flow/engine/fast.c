@@ -3,12 +3,16 @@
 
 #include "decode/flow/engine/builder.h"
 #include "decode/flow/engine/exceptions.h"
-#include "decode/flow/engine/fast_loop.h"
+#include "decode/flow/engine/range_loop.h"
+#include "decode/flow/engine/stretch_loop.h"
 #include "decode/flow/stream/source.h"
 #include "decode/isa/branches.h"
 
 /* How many processes' targets one thread keeps. */
 #define TARGET_CACHES 8
+
+/* Only a loop of blocks that are not learnt yet has more, and is then listed as ranges. */
+#define MOST_STRETCHES_A_BYTE 2
 
 struct target_cache {
 	struct view view;
@@ -25,16 +29,20 @@ struct return_stack {
 	uint64_t addresses[RETURN_STACK_SIZE];
 };
 
+/* It starts on a page of its own, so that no hop lies in two cache lines. */
 struct fast {
+	struct range_hop range_hops[1 << HOP_BITS];
+	struct stretch_hop stretch_hops[1 << HOP_BITS];
 	struct decoding *decoding;
 	struct target_cache caches[TARGET_CACHES], *cache;
 	uint64_t uses;
-	struct hop *hops;
 
 	/* Of the piece in hand. */
 	struct piece *piece;
 	const struct source *source;
 	struct loop loop;
+	struct range *out;
+	struct abridger abridger; /* in place of `out`, if the builder has it */
 	struct builder builder;
 	struct return_stack returns;
 	uint64_t no_code_address; /* for PLACE_NO_CODE and PLACE_BLIND */
@@ -43,24 +51,16 @@ struct fast {
 	struct error *error;
 };
 
-struct fast *fast_new(struct decoding *decoding)
+struct error *fast_new(struct decoding *decoding, struct fast **fast)
 {
-	const size_t hops_size = sizeof(struct hop) << HOP_BITS;
-	AUTO_FREE struct fast *fast = calloc(1, sizeof *fast);
-
-	/* Aligned, so that none lies in two cache lines. */
-	if (!fast || !(fast->hops = aligned_alloc(sizeof(struct hop), hops_size)))
-		return NULL;
-	memset(fast->hops, 0, hops_size);
-	fast->decoding = decoding;
-	return TAKE(fast);
+	TRY(pages_reserve(sizeof **fast, 0, fast));
+	(*fast)->decoding = decoding;
+	return NULL;
 }
 
 void fast_free(struct fast *fast)
 {
-	if (fast)
-		free(fast->hops);
-	free(fast);
+	pages_free(fast, sizeof *fast);
 }
 
 /* From here on, a function that returns false has given up, and may have set `error`. */
@@ -151,7 +151,10 @@ static void choose_cache(struct fast *fast)
 /* The builder, with the loop's ranges handed over. */
 static struct builder *builder_of(struct fast *fast)
 {
-	fast->piece->ranges.count = fast->loop.out - fast->piece->ranges.items;
+	if (fast->builder.abridger)
+		fast->piece->stretches.count = fast->abridger.out - fast->piece->stretches.items;
+	else
+		fast->piece->ranges.count = fast->out - fast->piece->ranges.items;
 	fast->builder.insns += fast->loop.insns;
 	fast->loop.insns = 0;
 	return &fast->builder;
@@ -168,8 +171,14 @@ static bool follow_view(struct fast *fast)
 
 static void emit(struct fast *fast, uint32_t exit)
 {
-	*fast->loop.out++ = (struct range){ exit, fast->loop.at.mapping };
-	fast->loop.insns += fast->decoding->blocks.links[exit].insns;
+	const struct range range = { exit, fast->loop.at.mapping };
+	const uint32_t insns = fast->decoding->blocks.links[exit].insns;
+
+	if (fast->builder.abridger)
+		abridger_add(&fast->abridger, range, insns);
+	else
+		*fast->out++ = range;
+	fast->loop.insns += insns;
 }
 
 static bool pop_return(struct fast *fast)
@@ -458,15 +467,25 @@ static bool on_packet(struct fast *fast, enum etm4_kind kind, const struct etm4_
 	}
 }
 
+static enum loop_stop run_hot_loop(struct fast *fast)
+{
+	if (fast->returns.enabled)
+		return STOP_AT_PACKET;
+	return fast->builder.abridger
+		       ? stretch_loop(&fast->loop, fast->stretch_hops, &fast->abridger)
+		       : range_loop(&fast->loop, fast->range_hops, &fast->out);
+}
+
 static bool run(struct fast *fast)
 {
 	struct etm4_parser *parser = &fast->loop.parser;
 	struct etm4_packet packet;
 
 	for (bool going = synchronise(fast); going;) {
-		enum loop_stop stop =
-			fast->returns.enabled ? STOP_AT_PACKET : fast_loop(&fast->loop);
+		enum loop_stop stop = run_hot_loop(fast);
 
+		if (fast->builder.abridger && fast->abridger.out > fast->abridger.limit)
+			return false;
 		if (stop == STOP_AT_ATOM) {
 			going = follow_atom(fast);
 		} else if (stop == STOP_AT_TARGET) {
@@ -484,45 +503,69 @@ static bool run(struct fast *fast)
 }
 
 /* Room for the most that the bytes can give, so the loop never checks. Few pages are touched. */
-static struct error *make_room(struct piece *piece)
+static struct error *make_room_for_ranges(struct fast *fast)
 {
+	struct piece *piece = fast->piece;
 	size_t most = ETM4_MOST_ATOMS * piece->bytes.count + 1;
 
-	if (most <= piece->ranges.capacity)
-		return NULL;
 	/* Growing it would copy, and so touch, all of them. */
-	array_free(&piece->ranges);
-	TRY_ALLOC(array_reserve(&piece->ranges, most + most / 2));
+	if (most > piece->ranges.capacity) {
+		array_free(&piece->ranges);
+		TRY_ALLOC(array_reserve(&piece->ranges, most + most / 2));
+	}
+	fast->out = piece->ranges.items;
 	return NULL;
 }
 
-struct error *fast_decode(struct fast *fast, struct piece *piece)
+static struct error *make_room_for_stretches(struct fast *fast)
 {
-	struct decoding *decoding = fast->decoding;
-	const struct source *source = &decoding->recording->sources.items[piece->source];
+	struct piece *piece = fast->piece;
+	size_t limit = MOST_STRETCHES_A_BYTE * piece->bytes.count;
+	size_t most = limit + (MOST_HOP_STRETCHES + 1) * piece->bytes.count + 2 * ETM4_MOST_ATOMS;
 
-	piece->by_fast_path = false;
-	if (!source_is_plain(source) || piece->continues || piece->open_ended)
-		return NULL;
-	TRY(make_room(piece));
-	builder_begin(&fast->builder, decoding, piece);
-	fast->piece = piece;
-	fast->source = source;
+	if (most > piece->stretches.capacity) {
+		array_free(&piece->stretches);
+		TRY_ALLOC(array_reserve(&piece->stretches, most + most / 2));
+	}
+	fast->abridger = (struct abridger){ fast->decoding->digester.exits, piece->stretches.items,
+					    .limit = piece->stretches.items + limit };
+	return NULL;
+}
+
+static struct error *try_piece(struct fast *fast, bool abridges)
+{
+	struct piece *piece = fast->piece;
+
+	TRY(abridges ? make_room_for_stretches(fast) : make_room_for_ranges(fast));
+	builder_begin(&fast->builder, fast->decoding, piece);
+	fast->builder.abridger = abridges ? &fast->abridger : NULL;
 	fast->loop = (struct loop){
 		.parser = { piece->bytes.items, piece->bytes.items + piece->bytes.count,
-			    .format = source_format(source) },
+			    .format = source_format(fast->source) },
 		.atoms = NO_ATOMS,
-		.out = piece->ranges.items,
-		.links = decoding->blocks.links,
-		.hops = fast->hops,
+		.links = fast->decoding->blocks.links,
 	};
-	fast->returns = (struct return_stack){ .enabled = source_has_return_stack(source) };
+	fast->returns = (struct return_stack){ .enabled = source_has_return_stack(fast->source) };
 	fast->heeds_timestamps = !fast->loop.parser.format.marks_timestamps;
 	choose_cache(fast);
 	piece->by_fast_path = run(fast);
 	struct error *error = builder_end(builder_of(fast));
 
+	piece->by_fast_path &= !(abridges && fast->builder.needs_ranges);
 	if (error)
 		error_free(TAKE(fast->error));
 	return error ?: TAKE(fast->error);
+}
+
+struct error *fast_decode(struct fast *fast, struct piece *piece)
+{
+	fast->piece = piece;
+	fast->source = &fast->decoding->recording->sources.items[piece->source];
+	piece->by_fast_path = false;
+	if (!source_is_plain(fast->source) || piece->continues || piece->open_ended)
+		return NULL;
+	/* If the piece before needed its ranges, this one most likely does. */
+	if (fast->decoding->digester.exits && !fast->builder.needs_ranges)
+		TRY(try_piece(fast, true));
+	return piece->by_fast_path ? NULL : try_piece(fast, false);
 }

@@ -9,8 +9,7 @@
 /* One thread's caches. */
 struct fast;
 
-/* NULL when memory is short. */
-struct fast *fast_new(struct decoding *decoding);
+MUST_CHECK struct error *fast_new(struct decoding *decoding, struct fast **fast);
 void fast_free(struct fast *fast);
 
 /* Sets the piece's `by_fast_path`. Without it, the piece's output means nothing. */

@@ -64,8 +64,8 @@ struct entry {
 	int64_t thread_id; /* from the trace, when the sideband has no such thread; or UNKNOWN_ID */
 	const struct mapping *mapping; /* ITEM_ADDRESS and ITEM_GAP: the code there, or NULL */
 	const struct thread *owner;    /* with no thread: the only process that has this code */
-	uint32_t first_range;
-	uint32_t digest; /* where it starts in the piece's, plus one; or 0 */
+	uint32_t first_range;          /* or stretch */
+	uint32_t digest;               /* where it starts in the piece's, plus one; or 0 */
 	enum trace_error trace_error;
 	bool starts_burst; /* the source has just begun to run this thread, or to trace it */
 };
@@ -89,6 +89,7 @@ struct piece {
 	bool is_cut; /* the last, and it ends inside a packet */
 
 	ARRAY(struct range) ranges;
+	ARRAY(struct stretch) stretches; /* in their place, if it has any */
 	ARRAY(struct entry) entries;
 	struct digest digests;
 	unsigned quirks;
@@ -99,3 +100,13 @@ struct piece {
 	struct piece *next; /* in a queue */
 	bool decoded;
 };
+
+/* Points the item of one of the piece's batches at its ranges or stretches. */
+static inline void piece_place_batch(const struct piece *piece, const struct entry *entry,
+				     struct item *item)
+{
+	if (piece->stretches.count)
+		item->ranges.stretches = piece->stretches.items + entry->first_range;
+	else
+		item->ranges.items = piece->ranges.items + entry->first_range;
+}

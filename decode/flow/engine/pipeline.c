@@ -18,7 +18,7 @@ struct queue {
 	struct piece *first, *last; /* cut, and not yet handed out */
 	struct piece *handed;
 	struct cutter cutter;
-	bool exhausted;
+	bool exhausted, is_held;
 	uint64_t position; /* of what is to be cut next */
 };
 
@@ -53,6 +53,8 @@ static struct error *decode(struct worker *worker, struct piece *piece, struct o
 	struct opencsd **decoder = &worker->decoders[piece->source];
 
 	piece->by_fast_path = false;
+	if (!worker->fast)
+		TRY(fast_new(decoding, &worker->fast));
 	if (!decoding->opencsd_only)
 		TRY(fast_decode(worker->fast, piece));
 	if (piece->by_fast_path)
@@ -86,9 +88,9 @@ static struct error *digest(struct worker *worker, struct piece *piece)
 
 		if (!decoding_has_times(decoding))
 			item.time = item.end_time = UNKNOWN_TIME;
-		if (item.kind != ITEM_RANGES || !has_settled_times(&item))
+		if (item.kind != ITEM_RANGES || item.has_unlearnt || !has_settled_times(&item))
 			continue;
-		item.ranges.items = piece->ranges.items + entry->first_range;
+		piece_place_batch(piece, entry, &item);
 		TRY(decoding->digester.digest(decoding->digester.context, &worker->scratch, &item,
 					      &piece->digests));
 		entry->digest = piece->digests.count > start ? start + 1 : 0;
@@ -103,23 +105,24 @@ static size_t weight_of(const struct piece *piece)
 }
 
 /* free() would leave the pages with the heap of whichever thread had decoded the piece. */
-static void release_ranges(struct piece *piece)
+static void release_pages(void *items, size_t size)
 {
 	const size_t page = sysconf(_SC_PAGESIZE);
-	const size_t size = piece->ranges.capacity * sizeof *piece->ranges.items;
-	const size_t head = -(uintptr_t)piece->ranges.items % page;
+	const size_t head = -(uintptr_t)items % page;
 
 	if (size > head)
-		madvise((char *)piece->ranges.items + head, (size - head) / page * page,
-			MADV_DONTNEED);
+		madvise((char *)items + head, (size - head) / page * page, MADV_DONTNEED);
 }
 
 static void recycle(struct pipeline *pipeline, struct piece *piece)
 {
 	if (!piece)
 		return;
-	if (weight_of(piece) > 1)
-		release_ranges(piece);
+	if (weight_of(piece) > 1) {
+		release_pages(piece->ranges.items, piece->ranges.capacity * sizeof(struct range));
+		release_pages(piece->stretches.items,
+			      piece->stretches.capacity * sizeof(struct stretch));
+	}
 	opencsd_free(TAKE(piece->open_decoder));
 	error_free(TAKE(piece->error));
 	piece->next = pipeline->spares;
@@ -155,7 +158,9 @@ static struct piece *cut(struct pipeline *pipeline, uint32_t source)
 				 &queue->cutter, piece, &found);
 	pthread_mutex_lock(&pipeline->lock);
 	pipeline->cutting = false;
-	queue->position = streams_position(pipeline->streams, source);
+	for (uint32_t i = 0; i < pipeline->source_count; i++)
+		if (i == source || pipeline->queues[i].is_held)
+			pipeline->queues[i].position = streams_position(pipeline->streams, i);
 	queue->exhausted = !found || piece->error;
 	if (found || piece->error)
 		enqueue(pipeline, queue, piece);
@@ -170,11 +175,13 @@ static struct piece *cut(struct pipeline *pipeline, uint32_t source)
 static void decode_unlocked(struct worker *worker, struct piece *piece, struct opencsd *open)
 {
 	struct pipeline *pipeline = worker->pipeline;
+	/* Digesting adds to the work, so it pays only while the calling thread falls behind. */
+	const bool digests =
+		worker != pipeline->workers && pipeline->ahead > pipeline->most_ahead / 2;
 
 	pthread_mutex_unlock(&pipeline->lock);
 	piece->error = decode(worker, piece, open);
-	/* The calling thread would only be handing work to itself. */
-	if (!piece->error && pipeline->decoding->digester.digest && worker != pipeline->workers)
+	if (!piece->error && piece->stretches.count && digests)
 		piece->error = digest(worker, piece);
 	pthread_mutex_lock(&pipeline->lock);
 	piece->decoded = true;
@@ -200,7 +207,8 @@ static bool work_ahead(struct worker *worker)
 		return false;
 	for (const struct queue *queue = pipeline->queues;
 	     queue < pipeline->queues + pipeline->source_count; queue++)
-		if (!queue->exhausted && (!best || queue->position < best->position))
+		if (!queue->exhausted && !queue->is_held &&
+		    (!best || queue->position < best->position))
 			best = queue;
 	if (best)
 		produce(worker, best - pipeline->queues);
@@ -270,6 +278,7 @@ struct error *pipeline_next(struct pipeline *pipeline, uint32_t source, struct p
 	if (pipeline->needs_threads)
 		start_threads(pipeline);
 	pthread_mutex_lock(&pipeline->lock);
+	queue->is_held = false;
 	recycle(pipeline, TAKE(queue->handed));
 	struct error *error = await_piece(pipeline, source, &open);
 
@@ -288,10 +297,35 @@ struct error *pipeline_next(struct pipeline *pipeline, uint32_t source, struct p
 	return error;
 }
 
+void pipeline_hold(struct pipeline *pipeline)
+{
+	for (size_t source = 0; source < pipeline->source_count; source++)
+		pipeline->queues[source].is_held = true;
+}
+
+/* What is read for the others mostly takes a held source along, and then this reads nothing. */
+struct error *pipeline_probe(struct pipeline *pipeline, uint32_t source, uint64_t *position)
+{
+	struct queue *queue = &pipeline->queues[source];
+	struct error *error = NULL;
+
+	pthread_mutex_lock(&pipeline->lock);
+	while (queue->position <= *position && pipeline->cutting)
+		pthread_cond_wait(&pipeline->progressed, &pipeline->lock);
+	while (queue->position <= *position && !error) {
+		queue->position = streams_position(pipeline->streams, source);
+		if (queue->position > *position || !streams_is_dry(pipeline->streams, source))
+			break;
+		error = streams_read_on(pipeline->streams, source);
+	}
+	*position = queue->position;
+	pthread_mutex_unlock(&pipeline->lock);
+	return error;
+}
+
 static struct error *equip(struct pipeline *pipeline, struct worker *worker)
 {
 	worker->pipeline = pipeline;
-	TRY_ALLOC(worker->fast = fast_new(pipeline->decoding));
 	TRY_ALLOC(worker->decoders = calloc(pipeline->source_count + 1, sizeof *worker->decoders));
 	return NULL;
 }
@@ -373,6 +407,7 @@ static void free_pieces(struct piece *piece)
 		array_free(&piece->bytes);
 		array_free(&piece->marks);
 		array_free(&piece->ranges);
+		array_free(&piece->stretches);
 		array_free(&piece->entries);
 		array_free(&piece->digests);
 		free(piece);

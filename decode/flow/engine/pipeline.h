@@ -22,6 +22,16 @@ void pipeline_close(struct pipeline *pipeline);
 MUST_CHECK struct error *pipeline_next(struct pipeline *pipeline, uint32_t source,
 				       struct piece **piece);
 
+/* No source is read ahead for until its first pipeline_next(). Call it before any. */
+void pipeline_hold(struct pipeline *pipeline);
+
+/*
+ * For a source that is held, and has no byte before `*position`: moves that on, to its first byte
+ * or as far as has been read. If it stays, the source starts there, or is empty.
+ */
+MUST_CHECK struct error *pipeline_probe(struct pipeline *pipeline, uint32_t source,
+					uint64_t *position);
+
 /* Of a piece that continues no other. Zeroed, the source has no more. */
 struct piece_origin {
 	struct stream_position position;

@@ -189,9 +189,13 @@ static struct error *choose_receivers(struct streams *streams, uint32_t asker)
 		size_t held = buffered(stream) +
 			      (stream->marks.count - stream->first_mark) * sizeof(struct mark);
 
+		/* An idle source reads to the end, and a short trace should not be buffered for
+		 * that. */
+		size_t room = MIN(share, SLAB_SIZE + stream->offset / 2);
+
 		if (stream->place.chunk != place->chunk ||
 		    stream->place.cursor.offset != place->cursor.offset ||
-		    (source != asker && held > share))
+		    (source != asker && held > room))
 			continue;
 		TRY(make_room(stream));
 		TRY(note_slab(stream));
@@ -324,7 +328,7 @@ static struct error *count_strays(struct streams *streams, const struct chunk *c
 	return add_stray(streams, chunk->sink, STRAY_NO_FRAME, chunk->size % FRAME_SIZE);
 }
 
-static struct error *read_slab(struct streams *streams, uint32_t asker)
+struct error *streams_read_on(struct streams *streams, uint32_t asker)
 {
 	struct stream *stream = &streams->streams[asker];
 	struct slab_place place = stream->place;
@@ -356,7 +360,7 @@ static struct error *fill_window(struct streams *streams, uint32_t source, size_
 	while (buffered(stream) < wanted && !stream->next_segment &&
 	       !(stream->broken && buffered(stream)) &&
 	       stream->place.chunk < streams->recording->chunks.count)
-		TRY(read_slab(streams, source));
+		TRY(streams_read_on(streams, source));
 	*window = (struct window){ .offset = stream->offset };
 	if (!buffered(stream))
 		return NULL;
@@ -434,6 +438,13 @@ uint64_t streams_position(const struct streams *streams, uint32_t source)
 
 	return buffered(stream) ? stream->marks.items[stream->first_mark].position
 				: position_of(&stream->place);
+}
+
+bool streams_is_dry(const struct streams *streams, uint32_t source)
+{
+	const struct stream *stream = &streams->streams[source];
+
+	return !buffered(stream) && stream->place.chunk < streams->recording->chunks.count;
 }
 
 static int compare_strays(const void *left, const void *right)

@@ -85,5 +85,11 @@ void streams_aim(struct streams *streams, uint32_t source, const struct stream_p
 /* Where in the trace the source's next byte is, or the reading for it has got to. */
 uint64_t streams_position(const struct streams *streams, uint32_t source);
 
+/* Whether no byte of the source is at hand, and there is more to read for it. */
+bool streams_is_dry(const struct streams *streams, uint32_t source);
+
+/* Reads a little more for a source that is dry. */
+MUST_CHECK struct error *streams_read_on(struct streams *streams, uint32_t source);
+
 /* Complete once every source has been read to its end. By sink and trace ID. */
 const struct stray *streams_strays(struct streams *streams, size_t *count);

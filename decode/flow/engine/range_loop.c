@@ -1,26 +1,13 @@
-/* Nearly all of a decode's time is spent here. Everything rare is left to the caller. */
-#include "decode/flow/engine/fast_loop.h"
-
-#define LONGEST_ADDRESS_SIZE 9
-#define HEADER_BITS 6 /* that tell the atom packets apart */
+/* Most of a decode's time is spent here. Everything rare is left to the caller. */
+#include "decode/flow/engine/range_loop.h"
 
 typedef uint32_t four_words __attribute__((vector_size(16)));
 
-/* The multiplier is odd, so the low bits tell the header, and then the rest tells the place. */
-static inline uint32_t hop_key(uint32_t place, uint32_t header)
-{
-	return (place << (HEADER_BITS - 1)) + header * 0x4f1bbU;
-}
-
-static inline struct hop *hop_slot(struct hop *hops, uint32_t key)
-{
-	return &hops[key >> HEADER_BITS & ((1 << HOP_BITS) - 1)];
-}
-
 /* False unless all the atoms have links. */
-static bool learn_hop(struct hop *hops, const struct link *links, uint32_t place, uint32_t header)
+static bool learn_hop(struct range_hop *hops, const struct link *links, uint32_t place,
+		      uint32_t header)
 {
-	struct hop learnt = { .key = hop_key(place, header) };
+	struct range_hop learnt = { .key = hop_key(hop_base(place), header) };
 	uint64_t insns = 0;
 
 	for (uint32_t atoms = etm4_atoms[header - ETM4_FIRST_ATOM]; atoms != NO_ATOMS;
@@ -35,12 +22,13 @@ static bool learn_hop(struct hop *hops, const struct link *links, uint32_t place
 	learnt.place = place;
 	learnt.insns = insns;
 	if (insns <= UINT16_MAX)
-		*hop_slot(hops, learnt.key) = learnt;
+		memcpy((char *)hops + hop_offset(learnt.key, sizeof learnt), &learnt,
+		       sizeof learnt);
 	return insns <= UINT16_MAX;
 }
 
 /* Writes as many ranges as a hop can have, since a loop over its own would be mispredicted. */
-static inline void put_hop(struct range *out, const struct hop *hop, four_words mapping)
+static inline void put_hop(struct range *out, const struct range_hop *hop, four_words mapping)
 {
 	four_words early, late;
 
@@ -56,11 +44,11 @@ static inline void put_hop(struct range *out, const struct hop *hop, four_words 
 }
 
 /* Follows the atoms one by one, until none is left or the next has no link. */
-static inline void follow_links(struct loop *loop)
+static inline void follow_links(struct loop *loop, struct range **ranges)
 {
 	/* Copies, so that the stores of ranges cannot be thought to change them. */
 	const struct link *const links = loop->links;
-	struct range *out = loop->out;
+	struct range *out = *ranges;
 	uint64_t atoms = loop->atoms, insns = loop->insns;
 	struct range at = loop->at;
 
@@ -79,44 +67,29 @@ static inline void follow_links(struct loop *loop)
 	}
 	loop->at = at;
 	loop->atoms = atoms;
-	loop->out = out;
+	*ranges = out;
 	loop->insns = insns;
 }
 
-static inline uint64_t load_64(const uint8_t *bytes)
-{
-	uint64_t word;
-
-	memcpy(&word, bytes, sizeof word);
-	return le64toh(word);
-}
-
-static inline uint64_t long_address(uint64_t payload)
-{
-	return payload >> 16 << 16 | (payload & 0x7f00) << 1 | (payload & 0x7f) << 2;
-}
-
 /* Goes on for as long as the packets are hops and cached targets. */
-static inline enum loop_stop take_hops(struct loop *loop)
+static inline enum loop_stop take_hops(struct loop *loop, const struct range_hop *hops,
+				       struct range **ranges)
 {
 	const uint8_t *next = loop->parser.next;
-	uint64_t *const history = loop->parser.history;
-	uint64_t newest = history[0];
 	const struct target *const targets = loop->targets;
-	struct hop *const hops = loop->hops;
-	struct range *out = loop->out;
+	struct range *out = *ranges;
 	uint64_t insns = loop->insns;
 	uint32_t place = loop->at.exit;
 	four_words mapping = (four_words){ 0 } + loop->at.mapping;
 	enum loop_stop stop = STOP_AT_PACKET;
 
 	for (;;) {
-		/* The padding is no atom and no address, so the end needs no test of its own. */
 		uint32_t header = *next;
 
 		if (header >= ETM4_FIRST_ATOM) {
-			const uint32_t key = hop_key(place, header);
-			const struct hop *hop = hop_slot(hops, key);
+			const uint32_t key = hop_key(hop_base(place), header);
+			const struct range_hop *hop =
+				(const void *)((const char *)hops + hop_offset(key, sizeof *hop));
 
 			if (unlikely(hop->key != key)) {
 				stop = STOP_AT_ATOM;
@@ -131,38 +104,15 @@ static inline enum loop_stop take_hops(struct loop *loop)
 			next++;
 			continue;
 		}
-		if (unlikely(place != PLACE_AWAITS_TARGET ||
-			     loop->parser.end - next < LONGEST_ADDRESS_SIZE))
-			break;
-		uint64_t payload = load_64(next + 1), address;
+		uint64_t address;
+		const uint8_t *after = read_address(next, loop->parser.history, &address);
 
-		if (header == ETM4_ADDRESS_SHORT) {
-			/* Whether a second byte follows is unpredictable: do not branch on it. */
-			uint64_t is_long = payload >> 7 & 1;
-			uint64_t sent = 0x1ff | (-is_long & 0x1fe00);
-			uint64_t bits = (payload & 0x7f) << 2 | (payload & 0xff00) << 1;
-
-			address = newest ^ ((newest ^ bits) & sent);
-			next += 2 + is_long;
-		} else if (header - ETM4_ADDRESS_MATCH < ETM4_HISTORY_SIZE) {
-			address = history[header - ETM4_ADDRESS_MATCH];
-			next++;
-		} else if (header == ETM4_ADDRESS_32) {
-			address = newest >> 32 << 32 | long_address((uint32_t)payload);
-			next += 1 + sizeof(uint32_t);
-		} else if (header == ETM4_ADDRESS_64) {
-			address = long_address(payload);
-			next += 1 + sizeof(uint64_t);
-		} else {
+		if (unlikely(place != PLACE_AWAITS_TARGET || !after || after > loop->parser.end))
 			break;
-		}
-		history[2] = history[1];
-		__asm__("" ::: "memory"); /* one wide store would hold up the next packet's load */
-		history[1] = newest;
-		__asm__("" ::: "memory");
-		history[0] = newest = address;
 		const struct target *target = &targets[target_slot(address)];
 
+		next = after;
+		push_address(loop->parser.history, address);
 		if (unlikely(target->address != address)) {
 			stop = STOP_AT_TARGET;
 			break;
@@ -172,19 +122,19 @@ static inline enum loop_stop take_hops(struct loop *loop)
 	}
 	loop->parser.next = next;
 	loop->at = (struct range){ place, mapping[0] };
-	loop->out = out;
+	*ranges = out;
 	loop->insns = insns;
 	return stop;
 }
 
-enum loop_stop fast_loop(struct loop *loop)
+enum loop_stop range_loop(struct loop *loop, struct range_hop *hops, struct range **out)
 {
 	for (;;) {
 		if (loop->atoms != NO_ATOMS)
-			follow_links(loop);
+			follow_links(loop, out);
 		if (loop->atoms != NO_ATOMS)
 			return STOP_AT_ATOM;
-		enum loop_stop stop = take_hops(loop);
+		enum loop_stop stop = take_hops(loop, hops, out);
 
 		if (stop != STOP_AT_ATOM)
 			return stop;
@@ -192,7 +142,7 @@ enum loop_stop fast_loop(struct loop *loop)
 		const uint32_t atoms = etm4_atoms[header - ETM4_FIRST_ATOM];
 
 		if (etm4_atom_count(atoms) > MOST_HOP_ATOMS ||
-		    !learn_hop(loop->hops, loop->links, loop->at.exit, header)) {
+		    !learn_hop(hops, loop->links, loop->at.exit, header)) {
 			loop->atoms = atoms;
 			loop->parser.next++;
 		}
