@@ -30,11 +30,12 @@ def test_each_goroutine_of_a_stripped_program_has_its_own_stack(board, cstrace):
     for name in "gamma", "delta":
         leaves[f"main.{name};main.relay;main.{name}Leaf"] += leaves.pop(
             f"[unknown];main.relay;main.{name}Leaf", 0)
-    # The trace can nearly always tell alpha and beta apart, and must never mix them up.
-    for name in "alpha", "beta":
-        unknown = leaves.pop(f"[unknown];main.relay;main.{name}Leaf", 0)
+    # The trace can nearly always tell the others apart, and must never mix them up. It cannot when
+    # a goroutine seems to resume on one CPU before it has stopped on another.
+    for stack in list(TRUE_STACKS)[:4]:
+        unknown = leaves.pop("[unknown];" + ";".join(stack.split(";")[-2:]), 0)
         assert unknown <= ROUNDS // 20
-        leaves[f"main.{name};main.relay;main.{name}Leaf"] += unknown
+        leaves[stack] += unknown
     assert leaves == TRUE_STACKS
     assert any("main.spin;runtime.asyncPreempt" in stack for stack in stacks)
     assert any("main.descend;runtime.morestack;runtime.newstack;runtime.copystack" in stack
