@@ -186,12 +186,14 @@ def assert_decodes_to_a_prefix(recorder, steps, at_least):
 def test_a_killed_recorder_leaves_the_program_running_and_the_rest_mendable(recorder, steps):
     recorder.run("-- steps 1 w")  # some drivers never again show the values that they started with
     before = recorder.shell(SETTINGS).stdout
+    # On Linux 6.12, a write to the shared folder that is killed can store the wrong bytes.
     done = recorder.shell(f"""
         gate; stand_aside
-        rm {DATA}
+        cd /tmp
         {recorder.command} {PAUSING} -- steps {SIZE} {"w" * 45}rp <&3 >/tmp/out & recorder=$!
         await '[ -f {DATA} ] && [ $(stat -c %s {DATA}) -gt 250000 ]'
         kill -9 $recorder; wait $recorder || true
+        cd - >/dev/null; mv /tmp/{DATA}* .
         printf x >&3
         await 'has_lines /tmp/out 1'
         cstrace list""")
