@@ -18,6 +18,7 @@
 #define TRIM_PERIOD_US 1000
 #define LARGEST_FILE (256 * GIB)
 #define FILE_STEP (16 * MIB)
+#define COPIED_AT_ONCE (64 * KIB) /* the kernel may map all of it again at one touch */
 #define SLAB_SIZE (64 * KIB)
 #define SORTED_AT_ONCE (4 * MIB) /* qsort() takes as much again */
 
@@ -159,6 +160,22 @@ struct error *spill_alloc(struct spill *spill, size_t size, void **memory)
 	return NULL;
 }
 
+/* A copy through the mapping would first fault in each page that it overwrites. */
+static struct error *copy(const struct spill *spill, uint8_t *to, const uint8_t *from, size_t size)
+{
+	size_t offset = (uintptr_t)to - (uintptr_t)spill->file;
+
+	if (offset >= spill->file_used) {
+		memcpy(to, from, size);
+		return NULL;
+	}
+	for (ssize_t done; size; from += done, offset += done, size -= done)
+		if ((done = pwrite(spill->fd, from, MIN(size, COPIED_AT_ONCE), (off_t)offset)) <= 0)
+			return error_certain(temporary_file_failure(
+				error_errno("cannot write a temporary file")));
+	return NULL;
+}
+
 struct error *spill_grow(struct spill *spill, void *items, size_t *capacity, size_t item_size)
 {
 	size_t grown = MAX(2 * *capacity, 8);
@@ -167,7 +184,7 @@ struct error *spill_grow(struct spill *spill, void *items, size_t *capacity, siz
 	memcpy(&old, items, sizeof old);
 	TRY(take(spill, grown * item_size, &moved));
 	if (old)
-		memcpy(moved, old, *capacity * item_size);
+		TRY(copy(spill, moved, old, *capacity * item_size));
 	spill_release(spill, old, *capacity * item_size);
 	memcpy(items, &moved, sizeof moved);
 	*capacity = grown;

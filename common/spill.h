@@ -21,13 +21,14 @@ void spill_free(struct spill *spill);
 MUST_CHECK struct error *spill_alloc(struct spill *spill, size_t size, void **memory);
 
 /* These are as their namesakes in array.h, whose others that allocate must not be mixed in. */
+#define spill_reserve_one(spill, array)                                                            \
+	((array)->count < (array)->capacity                                                        \
+		 ? NULL                                                                            \
+		 : spill_grow(spill, &(array)->items, &(array)->capacity, sizeof *(array)->items))
+
 #define spill_push(spill, array, ...)                                                              \
 	({                                                                                         \
-		struct error *failure_ =                                                           \
-			(array)->count < (array)->capacity                                         \
-				? NULL                                                             \
-				: spill_grow(spill, &(array)->items, &(array)->capacity,           \
-					     sizeof *(array)->items);                              \
+		struct error *failure_ = spill_reserve_one(spill, array);                          \
 		if (!failure_) {                                                                   \
 			(array)->items[(array)->count] = (__VA_ARGS__);                            \
 			(array)->count++;                                                          \

@@ -3,11 +3,12 @@
 
 #include "decode/stack/idioms.h"
 
-struct walk_event *task_queue(struct task *task, enum walk_event_kind kind)
+struct error *task_queue(struct task *task, enum walk_event_kind kind, struct walk_event **queued)
 {
-	if (!array_reserve(&task->context->queue, task->context->queue.count + 1))
-		return NULL;
-	struct walk_event *event = &task->context->queue.items[task->context->queue.count++];
+	struct task_context *context = task->context;
+
+	TRY(spill_reserve_one(sideband_spill(context->sideband), &context->queue));
+	struct walk_event *event = *queued = &context->queue.items[context->queue.count++];
 
 	event->kind = kind;
 	event->thread = task->thread;
@@ -20,7 +21,7 @@ struct walk_event *task_queue(struct task *task, enum walk_event_kind kind)
 	event->instructions = task->instructions;
 	event->stack = stack_node(&task->stack);
 	event->depth = stack_top(&task->stack);
-	return event;
+	return NULL;
 }
 
 struct error *task_queue_item(struct task *task, enum walk_event_kind kind, const struct item *item)
@@ -31,31 +32,30 @@ struct error *task_queue_item(struct task *task, enum walk_event_kind kind, cons
 	if (!(wants & (kind == WALK_RANGES ? WANT_RANGES : WANT_ITEMS)) ||
 	    !(selected || wants & WANT_UNSELECTED))
 		return NULL;
-	struct walk_event *event = task_queue(task, kind);
+	struct walk_event *event;
 
-	TRY_ALLOC(event);
+	TRY(task_queue(task, kind, &event));
 	event->item = *item;
 	event->item.selected = selected;
 	return NULL;
 }
 
-static struct walk_event *queue_frame(struct task *task, enum walk_event_kind kind, size_t index,
-				      enum passage passage)
+static struct error *queue_frame(struct task *task, enum walk_event_kind kind, size_t index,
+				 enum passage passage)
 {
 	const struct stack *stack = &task->stack;
-	struct walk_event *event = task_queue(task, kind);
+	struct walk_event *event;
 
-	if (event) {
-		event->stack = stack->frames.items[index].node;
-		event->depth = index;
-		event->frame.function = frame_function(stack, index);
-		event->frame.passage = passage;
-		event->frame.duration = UNKNOWN_TIME;
-		event->frame.instructions = 0;
-		event->frame.address = UNKNOWN_ADDRESS;
-		event->frame.return_place = stack->frames.items[index].return_place;
-	}
-	return event;
+	TRY(task_queue(task, kind, &event));
+	event->stack = stack->frames.items[index].node;
+	event->depth = index;
+	event->frame.function = frame_function(stack, index);
+	event->frame.passage = passage;
+	event->frame.duration = UNKNOWN_TIME;
+	event->frame.instructions = 0;
+	event->frame.address = UNKNOWN_ADDRESS;
+	event->frame.return_place = stack->frames.items[index].return_place;
+	return NULL;
 }
 
 static struct error *show_next(struct task *task, enum passage passage)
@@ -64,8 +64,7 @@ static struct error *show_next(struct task *task, enum passage passage)
 
 	frame->time = task->time;
 	frame->instructions = task->instructions;
-	TRY_ALLOC(queue_frame(task, WALK_ENTER, task->shown++, passage));
-	return NULL;
+	return queue_frame(task, WALK_ENTER, task->shown++, passage);
 }
 
 /* The instruction that a frame is at: the call or the exception that it waits in, or its last. */
@@ -90,9 +89,10 @@ static uint64_t address_in(const struct stack *stack, size_t frame)
 static struct error *hide_last(struct task *task, enum passage passage)
 {
 	const struct frame *frame = &task->stack.frames.items[--task->shown];
-	struct walk_event *event = queue_frame(task, WALK_EXIT, task->shown, passage);
 
-	TRY_ALLOC(event);
+	TRY(queue_frame(task, WALK_EXIT, task->shown, passage));
+	struct walk_event *event = array_last(&task->context->queue);
+
 	if (frame->time != UNKNOWN_TIME && task->time != UNKNOWN_TIME)
 		event->frame.duration =
 			unpaused(task->context->sideband, task->thread, frame->time, task->time);
@@ -110,7 +110,7 @@ static bool shows_frames(const struct task *task)
 struct error *task_show_again(struct task *task, size_t count)
 {
 	while (shows_frames(task) && task->shown < count)
-		TRY_ALLOC(queue_frame(task, WALK_ENTER, task->shown++, PASSAGE_UNSEEN));
+		TRY(queue_frame(task, WALK_ENTER, task->shown++, PASSAGE_UNSEEN));
 	return NULL;
 }
 

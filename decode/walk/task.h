@@ -26,6 +26,7 @@ struct task_context {
 	struct selected_call call;
 	struct stack_store store; /* with task_observer */
 	struct unwinder unwinder;
+	/* Spilled: a gap can bring all of a thread's events at once. */
 	ARRAY(struct walk_event) queue;
 };
 
@@ -74,8 +75,9 @@ static inline bool task_is_selected(const struct task *task)
 	return task->passes_filters && task_is_on(task);
 }
 
-/* Queues an event with the task's clocks and stack. NULL when memory is short. */
-struct walk_event *task_queue(struct task *task, enum walk_event_kind kind);
+/* Queues an event with the task's clocks and stack. */
+MUST_CHECK struct error *task_queue(struct task *task, enum walk_event_kind kind,
+				    struct walk_event **queued);
 
 /* Queues `item` if it is wanted, with `selected` as the selection leaves it. */
 MUST_CHECK struct error *task_queue_item(struct task *task, enum walk_event_kind kind,

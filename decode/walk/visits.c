@@ -64,9 +64,9 @@ static struct error *end_open_syscall(struct task *task)
 static struct error *queue_event(struct visits *visits, const struct kernel_event *event,
 				 const struct visit *visit, uint32_t node)
 {
-	struct walk_event *queued = task_queue(visits->task, WALK_KERNEL);
+	struct walk_event *queued;
 
-	TRY_ALLOC(queued);
+	TRY(task_queue(visits->task, WALK_KERNEL, &queued));
 	if (event->cpu != UNKNOWN_ID && event->cpu != queued->cpu) {
 		queued->source = UNKNOWN_ID;
 		queued->cpu = event->cpu;

@@ -56,7 +56,7 @@ void walk_close(struct walk *walk)
 	ranges_free(&walk->ranges);
 	threads_free(&walk->threads);
 	array_free(&walk->trace_is_on);
-	array_free(&walk->tasks.queue);
+	spill_array_free(sideband_spill(walk->input.recording->sideband), &walk->tasks.queue);
 	event_log_free(&walk->visits.log);
 	unwinder_free(&walk->tasks.unwinder);
 	runtimes_free(&walk->tasks.store);

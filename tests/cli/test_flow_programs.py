@@ -9,7 +9,7 @@ from support import etm
 from support.command import ROOT, addresses
 from support.emulated import compile_program, executed
 from support.encoder import encode
-from support.flow import decode
+from support.flow import assert_same_sums, decode
 from support.perf_data import one_thread
 
 SORT_AND_PRINT = """
@@ -53,3 +53,8 @@ def test_the_benchmarks_traces_hold_the_instructions_that_they_claim(cstrace, be
     assert (account["instructions"], account["trace_bytes"]) == (instructions, size)
     assert size >= 1000000 and not account["gaps"]
     assert account["clock"]["method"] == ("fitted" if "cpuwide" in path.name else "none")
+
+
+def test_a_report_of_real_code_is_the_same_by_either_engine(cstrace, benchmark_trace):
+    assert_same_sums(cstrace, benchmark_trace[0],
+                     [("--jobs", 1), ("--jobs", 3), ("--engine", "opencsd")])

@@ -11,7 +11,7 @@ import pytest
 from support import etm, frames
 from support.command import spans
 from support.encoder import Encoder
-from support.flow import Flow, assert_same, decode_with
+from support.flow import Flow, assert_same, assert_same_sums, decode_with
 from support.perf_data import PerfData
 from support.random_flow import RandomCode, RandomThread, damage, packet_soup
 
@@ -57,8 +57,9 @@ class Case:
 
 
 def agreed_flow(cstrace, path):
-    """Also compares the events, which the ranges view leaves out."""
+    """Also compares the events, and the sums, for which the fast path lists no ranges."""
     ways = [("--jobs", 1), ("--jobs", 3), ("--jobs", 2, "--engine", "opencsd")]
+    assert_same_sums(cstrace, path, ways)
     events = [decode_with(cstrace, path, *way, view="events") for way in ways]
     for other in events[1:]:
         assert_same(events[0], other)

@@ -63,3 +63,11 @@ def decode(cstrace, recording, *args, **options):
     assert_same(flow, reference)
     assert reference.account["engines"]["fast"] == 0
     return flow
+
+
+def assert_same_sums(cstrace, path, ways):
+    """Each of `ways`, which are lists of options, gives the same functions and stacks."""
+    first, *others = ((cstrace.json("report", path, *way)["functions"],
+                       cstrace.run("export", path, "--format", "folded", "-o", "-", *way).stdout)
+                      for way in ways)
+    assert first[0] and all(other == first for other in others)
