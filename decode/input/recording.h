@@ -78,6 +78,7 @@ struct chunk {
 	const struct thread *thread; /* if all of it is known to be one thread's; else NULL */
 	uint64_t start, end; /* made between these sideband times; 0, UNKNOWN_TIME if open */
 	bool truncated;      /* the kernel says that trace was dropped or overwritten */
+	bool has_wrapped;    /* its start was overwritten, which its bytes need not show */
 };
 
 enum loss_cause {

@@ -32,11 +32,14 @@ def test_a_chunk_that_starts_in_mid_stream_is_wrapped(cstrace, tmp_path, code, f
     assert flow.story(code) == told("[wrapped]", "two")
 
 
-def test_our_own_flagged_chunk_has_lost_its_start_also_if_that_looks_whole(cstrace, tmp_path, code):
+@pytest.mark.parametrize("recorder, story", [("cstrace 0.1.0", ("[wrapped]", "two")),
+                                             ("perf 6.1", ("two", "[lost]"))])
+def test_only_our_own_flagged_chunk_has_lost_a_start_that_looks_whole(cstrace, tmp_path, code,
+                                                                      recorder, story):
     perf = thread_recording(code)
-    perf.trailer.append(trailer.fact("recorder", "cstrace 0.1.0"))
+    perf.trailer.append(trailer.fact("recorder", recorder))
     perf.chunk({0: sync() + visit(code, "two", 7)}, flags=TRUNCATED)
-    assert decode(cstrace, perf.write(tmp_path)).story(code) == told("[wrapped]", "two")
+    assert decode(cstrace, perf.write(tmp_path)).story(code) == told(*story)
 
 
 def test_whole_chunks_have_no_gap_between_them(cstrace, tmp_path, code):

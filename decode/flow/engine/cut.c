@@ -171,20 +171,13 @@ static void inspect_end(const struct recording *recording, struct piece *piece)
 	piece->is_cut = parser.next < zeros ? kind == ETM4_IS_END : last == ETM4_IS_EXCEPTION;
 }
 
-/* Our recorder flags a shared sink's chunk for no other reason, and its bytes need not show it. */
-static bool has_wrapped(const struct recording *recording, const struct chunk *chunk)
-{
-	return chunk->truncated && chunk->framing != FRAMING_NONE &&
-	       recording_fact(recording, "recorder");
-}
-
 static struct error *start_segment(const struct recording *recording, struct streams *streams,
 				   struct piece *piece, struct window *window)
 {
 	const struct source *source = &recording->sources.items[piece->source];
 
-	piece->mid_stream = window->marks->overwritten ||
-			    has_wrapped(recording, &recording->chunks.items[piece->chunk]);
+	piece->mid_stream =
+		window->marks->overwritten || recording->chunks.items[piece->chunk].has_wrapped;
 	if (source->protocol == PROTOCOL_ETM3 || source->protocol == PROTOCOL_PTM)
 		TRY(skip_etm3_padding(streams, piece, window));
 	if (!source_is_etm4(source))

@@ -25,6 +25,7 @@ struct cutter {
 	int sources[MAX_CPUS];            /* by CPU: an index, or UNKNOWN_ID */
 	int roaming_source;
 	bool one_ring;
+	bool flags_only_wraps; /* of a shared sink, as our own recorder does */
 	struct input_file joined;
 	struct unwritten unwritten;
 	ARRAY(struct timed_chunk) chunks;
@@ -142,8 +143,11 @@ static struct error *add_chunk(struct cutter *cutter, const struct ring *ring,
 		chunk.framing = FRAMING_NONE;
 		TRY(find_raw_source(cutter, chunk.cpu, &chunk.source));
 		chunk.sink = cutter->recording->sources.items[chunk.source].sink;
-	} else if (chunk.cpu != UNKNOWN_ID && cutter->sources[chunk.cpu] != UNKNOWN_ID) {
-		chunk.sink = cutter->recording->sources.items[cutter->sources[chunk.cpu]].sink;
+	} else {
+		chunk.has_wrapped = chunk.truncated && cutter->flags_only_wraps;
+		if (chunk.cpu != UNKNOWN_ID && cutter->sources[chunk.cpu] != UNKNOWN_ID)
+			chunk.sink =
+				cutter->recording->sources.items[cutter->sources[chunk.cpu]].sink;
 	}
 	TRY(unwritten_trim_fill(&chunk, &cutter->unwritten));
 	if (!chunk.size)
@@ -330,6 +334,13 @@ static const struct thread *find_only_thread(const struct cutter *cutter)
 	return found;
 }
 
+static bool is_our_own(const struct recording *recording)
+{
+	const char *recorder = recording_fact(recording, "recorder");
+
+	return recorder && strncmp(recorder, "cstrace ", strlen("cstrace ")) == 0;
+}
+
 static int compare_chunks(const void *left, const void *right)
 {
 	const struct timed_chunk *a = left, *b = right;
@@ -360,6 +371,7 @@ struct error *perf_make_chunks(struct perf *perf)
 		if (recording->sources.items[i].cpu != UNKNOWN_ID)
 			cutter.sources[recording->sources.items[i].cpu] = (int)i;
 	cutter.only_thread = find_only_thread(&cutter);
+	cutter.flags_only_wraps = is_our_own(recording);
 	TRY(perf_sort_rings(perf));
 	cutter.one_ring = perf->payloads.count && array_last(&perf->payloads)->ring == 0;
 	TRY(cut_rings(&cutter));
