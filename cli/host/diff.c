@@ -86,10 +86,7 @@ static struct error *compare(struct host hosts[SIDE_COUNT], char **operands,
 	if (options->path) {
 		for (enum side side = options->function ? AFTER : BEFORE; side < SIDE_COUNT; side++)
 			TRY(check_not_the_input(hosts[side].job.recording->path, options->path));
-		interruption_defer(watch, options->path);
-		TRY(destination_open_file(destination, options->path));
-		if (destination->draft)
-			TRY(interruption_watch_start(watch, destination->draft));
+		TRY(interruption_open(watch, destination, options->path, false));
 	}
 	if (options->function)
 		TRY(diff_calls(&hosts[AFTER].job, destination->stream));

@@ -87,11 +87,7 @@ static struct error *write_export(struct host *host, const struct output *format
 	TRY(check_not_the_input(job->recording->path, job->options.path));
 	for (size_t i = 0; i < job->options.input_count; i++)
 		TRY(check_not_the_input(job->options.inputs[i], job->options.path));
-	interruption_defer(watch, job->options.path);
-	TRY((format->is_folder ? destination_open_folder
-			       : destination_open_file)(destination, job->options.path));
-	if (destination->draft)
-		TRY(interruption_watch_start(watch, destination->draft));
+	TRY(interruption_open(watch, destination, job->options.path, format->is_folder));
 	host->streams = destination->stream == stdout;
 	job->out = destination->stream;
 	job->folder = destination->draft;

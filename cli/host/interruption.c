@@ -3,9 +3,6 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
-
-#include "decode/output/export/destination.h"
 
 static void *wait_for_signal(void *context)
 {
@@ -33,22 +30,11 @@ static void block_signals(struct interruption_watch *watch)
 	pthread_sigmask(SIG_BLOCK, &watch->signals, NULL);
 }
 
-void interruption_defer(struct interruption_watch *watch, const char *path)
-{
-	struct stat old;
-
-	/* Standard output, a pipe and a device get no draft, and opening one may wait. */
-	if (strcmp(path, "-") != 0 &&
-	    (stat(path, &old) != 0 || S_ISREG(old.st_mode) || S_ISDIR(old.st_mode)))
-		block_signals(watch);
-}
-
-struct error *interruption_watch_start(struct interruption_watch *watch, const char *draft)
+static struct error *start(struct interruption_watch *watch, const char *draft)
 {
 	AUTO_FREE char *copy = strdup(draft);
 
 	TRY_ALLOC(copy);
-	block_signals(watch);
 	signal(SIGXFSZ, SIG_IGN); /* a limit on file size becomes a write error */
 	watch->draft = copy;
 	if ((errno = pthread_create(&watch->thread, NULL, wait_for_signal, watch))) {
@@ -57,6 +43,16 @@ struct error *interruption_watch_start(struct interruption_watch *watch, const c
 	}
 	copy = NULL;
 	return NULL;
+}
+
+struct error *interruption_open(struct interruption_watch *watch, struct destination *destination,
+				const char *path, bool is_folder)
+{
+	/* No signal may come as the draft is made. But to open a pipe may wait for ever. */
+	if (is_folder || destination_needs_draft(path))
+		block_signals(watch);
+	TRY((is_folder ? destination_open_folder : destination_open_file)(destination, path));
+	return destination->draft ? start(watch, destination->draft) : NULL;
 }
 
 void interruption_watch_stop(struct interruption_watch *watch)

@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <signal.h>
 
-#include "common/error.h"
+#include "decode/output/export/destination.h"
 
 /* Zeroed, it is not watching. It must not move. */
 struct interruption_watch {
@@ -13,11 +13,9 @@ struct interruption_watch {
 	pthread_t thread;
 };
 
-/* Holds the signals back until a start or a stop, so that none comes as a draft is made. */
-void interruption_defer(struct interruption_watch *watch, const char *path);
-
-/* Call it before any other thread is started. `draft` is copied. */
-MUST_CHECK struct error *interruption_watch_start(struct interruption_watch *watch,
-						  const char *draft);
+/* Opens the destination, and watches its draft. Call it before any other thread is started. */
+MUST_CHECK struct error *interruption_open(struct interruption_watch *watch,
+					   struct destination *destination, const char *path,
+					   bool is_folder);
 
 void interruption_watch_stop(struct interruption_watch *watch);

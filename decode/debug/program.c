@@ -1,6 +1,7 @@
 /* Lists the mappings of one space, and opens their files. */
 #include "decode/debug/program.h"
 
+#include "common/reader.h"
 #include "common/text.h"
 #include "decode/debug/companion.h"
 #include "decode/output/format.h"
@@ -100,10 +101,10 @@ static bool has_object(const struct program *program, const struct image *image)
 
 static bool is_relocatable(struct image_file file)
 {
-	Elf32_Ehdr header = { 0 }; /* the type stands at the same place in either class */
+	struct reader header = reader_of(file.bytes, file.size, "an ELF header", 0);
 
-	memcpy(&header, file.bytes, MIN(file.size, sizeof header));
-	return header.e_type == ET_REL;
+	read_bytes(&header, EI_NIDENT); /* the type follows, in either class */
+	return read_u16(&header) == ET_REL;
 }
 
 /* gdb cannot be told where the sections of a kernel module lie, so that goes in the companion. */

@@ -55,6 +55,13 @@ static struct error *make_draft(struct destination *destination, bool is_folder,
 	return cannot_write(destination);
 }
 
+bool destination_needs_draft(const char *path)
+{
+	struct stat old;
+
+	return strcmp(path, "-") != 0 && (stat(path, &old) != 0 || S_ISREG(old.st_mode));
+}
+
 struct error *destination_open_file(struct destination *destination, const char *path)
 {
 	struct stat old;
@@ -66,7 +73,7 @@ struct error *destination_open_file(struct destination *destination, const char 
 		*destination = (struct destination){ .path = "the output", .stream = stdout };
 		return NULL;
 	}
-	if (exists && !S_ISREG(old.st_mode)) {
+	if (!destination_needs_draft(path)) {
 		destination->stream = fopen(path, "we");
 		return destination->stream ? NULL : cannot_write(destination);
 	}

@@ -14,6 +14,9 @@ struct destination {
 	char *final_path; /* with links followed */
 };
 
+/* Of a file. Standard output, a pipe and a device are written directly. */
+bool destination_needs_draft(const char *path);
+
 /* "-" is standard output. An existing file will be replaced. */
 MUST_CHECK struct error *destination_open_file(struct destination *destination, const char *path);
 
