@@ -17,6 +17,9 @@ static inline void lock_init(pthread_mutex_t *lock)
 	pthread_mutexattr_destroy(&attributes);
 }
 
+/* Gates run at one less than the caller. From here on, the lowest priority is below theirs. */
+#define LEAST_PRIORITY_ABOVE_GATES 3
+
 /*
  * Gives the thread the caller's real-time priority, if it has one, or takes it back. If the caller
  * stands above gates, the thread keeps the lowest, so that it is the first to run when they let it.
@@ -27,6 +30,6 @@ static inline void lend_priority(pthread_t thread, bool is_lent)
 
 	sched_getparam(0, &lent);
 	if (!is_lent)
-		lent.sched_priority = lent.sched_priority > 2;
+		lent.sched_priority = lent.sched_priority >= LEAST_PRIORITY_ABOVE_GATES;
 	pthread_setschedparam(thread, lent.sched_priority ? SCHED_FIFO : SCHED_OTHER, &lent);
 }
