@@ -11,7 +11,7 @@ import pytest
 from support import etm, frames
 from support.command import spans
 from support.encoder import Encoder
-from support.flow import Flow, assert_same, assert_same_sums, decode_with
+from support.flow import Flow, assert_same, assert_same_sums, decode, decode_with
 from support.perf_data import PerfData
 from support.random_flow import RandomCode, RandomThread, damage, packet_soup
 
@@ -46,10 +46,13 @@ class Case:
             rng.choice(self.threads).run(encoder, rng.choice([0, 3, 30, 300]))
             now = encoder.ticks
 
-    def write(self, folder, edit_packets=bytes, edit_frames=bytes):
+    def write(self, folder, edit_packets=bytes, edit_frames=bytes, without_code=()):
         perf = PerfData(cpu_wide=True, exact_time=True, config=self.config)
         for thread in self.threads:
-            perf.process(thread.tid, thread.code.program)
+            if thread.tid in without_code:
+                perf.comm(thread.tid, "unmapped")
+            else:
+                perf.process(thread.tid, thread.code.program)
         streams = {frames.trace_id(cpu): edit_packets(bytes(encoder))
                    for cpu, encoder in self.encoders.items()}
         perf.chunk(edit_frames(frames.interleaved(streams, self.rng.randint(5, 200))), time=10**9)
@@ -79,6 +82,15 @@ def test_valid_trace_gives_what_ran_by_the_fast_path(cstrace, tmp_path, seed):
     assert flow.gaps[:1] == []
     for thread in case.threads:
         assert spans([item for item in flow.ranges if item["tid"] == thread.tid]) == thread.ranges
+    assert flow.account["engines"]["opencsd"] == 0
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_others_without_code_do_not_disturb_the_selected_thread(cstrace, tmp_path, seed):
+    """Its addresses are stored as differences from theirs, which the fast path passes over."""
+    case = Case(seed)
+    flow = decode(cstrace, case.write(tmp_path, without_code=(8, 9)), "--pid", 7)
+    assert spans(flow.ranges) == case.threads[0].ranges and not flow.gaps
     assert flow.account["engines"]["opencsd"] == 0
 
 

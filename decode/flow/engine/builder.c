@@ -288,9 +288,7 @@ static void locate(struct builder *builder, struct entry *entry, uint64_t addres
 		entry->owner = entry->mapping->owner;
 }
 
-/* Of a thread that nobody will see, such as the recorder's own, one address says all that counts.
- */
-static bool repeats_hidden_address(const struct builder *builder)
+bool builder_repeats_hidden_address(const struct builder *builder)
 {
 	const struct decoding *decoding = builder->binder.decoding;
 	const struct thread *thread = builder->binder.thread;
@@ -305,7 +303,7 @@ static bool repeats_hidden_address(const struct builder *builder)
 void builder_no_code(struct builder *builder, uint64_t address)
 {
 	close_ranges(builder);
-	if (address == builder->blind_at || repeats_hidden_address(builder))
+	if (address == builder->blind_at || builder_repeats_hidden_address(builder))
 		return;
 	struct entry *entry = append(builder, ITEM_ADDRESS);
 

@@ -45,3 +45,7 @@ void builder_no_code(struct builder *builder, uint64_t address);
 
 void builder_trace_error(struct builder *builder, enum trace_error trace_error, uint64_t address,
 			 uint64_t bytes);
+
+/* Of a thread that nobody will see, such as the recorder's own, one address says all that counts.
+ */
+bool builder_repeats_hidden_address(const struct builder *builder);

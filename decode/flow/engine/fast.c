@@ -14,11 +14,14 @@
 /* Only a loop of blocks that are not learnt yet has more, and is then listed as ranges. */
 #define MOST_STRETCHES_A_BYTE 2
 
+#define NO_CODE_SLOTS 1024
+
 struct target_cache {
 	struct view view;
 	bool waits_have_atoms;
 	uint64_t last_use;
 	struct target targets[1 << TARGET_BITS];
+	uint64_t no_code[NO_CODE_SLOTS]; /* recent addresses without code, or NO_TARGET */
 };
 
 struct return_stack {
@@ -92,6 +95,11 @@ static uint64_t current_address(const struct fast *fast)
 		       : current_mapping(fast)->start + current_block(fast)->offset;
 }
 
+static uint64_t *no_code_slot(const struct fast *fast, uint64_t address)
+{
+	return &fast->cache->no_code[address / A64_SIZE % NO_CODE_SLOTS];
+}
+
 /* `target` is where to look first, and where to leave the answer. */
 static bool go_by(struct fast *fast, uint64_t address, struct target *target)
 {
@@ -106,7 +114,7 @@ static bool go_by(struct fast *fast, uint64_t address, struct target *target)
 			return false;
 		if (!mapping_has_code(mapping, address)) {
 			fast->loop.at.exit = PLACE_NO_CODE;
-			fast->no_code_address = address;
+			fast->no_code_address = *no_code_slot(fast, address) = address;
 			return true;
 		}
 		if (!holds(fast,
@@ -142,6 +150,8 @@ static void choose_cache(struct fast *fast)
 		cache->waits_have_atoms = waits_have_atoms;
 		for (size_t i = 0; i < COUNT_OF(cache->targets); i++)
 			cache->targets[i].address = NO_TARGET;
+		for (size_t i = 0; i < NO_CODE_SLOTS; i++)
+			cache->no_code[i] = NO_TARGET;
 	}
 	cache->last_use = ++fast->uses;
 	fast->cache = cache;
@@ -467,10 +477,32 @@ static bool on_packet(struct fast *fast, enum etm4_kind kind, const struct etm4_
 	}
 }
 
+/* Passes atoms, and the addresses without code that they follow, while none of it will be seen. */
+static void pass_hidden(struct fast *fast)
+{
+	struct etm4_parser *parser = &fast->loop.parser;
+
+	for (uint64_t address;; fast->no_code_address = address) {
+		while (*parser->next >= ETM4_FIRST_ATOM)
+			parser->next++;
+		const uint8_t *after = read_address(parser->next, parser->history, &address);
+
+		if (!after || after >= parser->end || *after < ETM4_FIRST_ATOM ||
+		    *no_code_slot(fast, address) != address)
+			return;
+		push_address(parser->history, address);
+		parser->next = after;
+	}
+}
+
 static enum loop_stop run_hot_loop(struct fast *fast)
 {
 	if (fast->returns.enabled)
 		return STOP_AT_PACKET;
+	if (fast->loop.at.exit == PLACE_BLIND && builder_repeats_hidden_address(builder_of(fast))) {
+		pass_hidden(fast);
+		return STOP_AT_PACKET;
+	}
 	return fast->builder.abridger
 		       ? stretch_loop(&fast->loop, fast->stretch_hops, &fast->abridger)
 		       : range_loop(&fast->loop, fast->range_hops, &fast->out);
