@@ -3,10 +3,13 @@
 
 #include "decode/kernel/syscalls.h"
 
+struct placed_events {
+	ARRAY(struct placed_event); /* spilled */
+};
+
 struct gatherer {
 	struct event_sums *sums;
 	struct pool *pool;
-	ARRAY(struct placed_event) events;
 	struct map rows; /* by hash: the index of a row, plus one */
 };
 
@@ -149,27 +152,38 @@ static bool belongs(const struct kernel_event *event, enum kernel_event_kind kin
 	}
 }
 
+static struct error *sum_walk(struct gatherer *gatherer, struct walk *walk,
+			      struct placed_events *events)
+{
+	const struct recording *recording = walk_input(walk)->recording;
+	enum kernel_event_kind kind = gatherer->sums->kind;
+	const struct walk_event *next;
+
+	do {
+		TRY(walk_next(walk, &next));
+		if (next && next->kind == WALK_KERNEL && belongs(next->event, kind))
+			TRY(spill_push(
+				sideband_spill(recording->sideband), events,
+				(struct placed_event){ next->event, next->thread, next->stack }));
+	} while (next);
+	if (kind == KERNEL_EVENT_FAULT)
+		return locate_faults(recording, events->items, events->count, add_event, gatherer);
+	array_for_each (placed, events)
+		TRY(add_event(gatherer, placed, NULL));
+	return NULL;
+}
+
 static struct error *gather(struct gatherer *gatherer, struct walk *walk)
 {
 	enum kernel_event_kind kind = gatherer->sums->kind;
-	const struct walk_event *moment;
+	struct placed_events events = { 0 };
 
 	if (kind != KERNEL_EVENT_TRACEPOINT || !walk_has(walk, KERNEL_EVENT_SYSCALL))
 		TRY(walk_require(walk, kind));
-	gatherer->events.count = 0;
-	do {
-		TRY(walk_next(walk, &moment));
-		if (moment && moment->kind == WALK_KERNEL && belongs(moment->event, kind))
-			TRY_ALLOC(array_push(&gatherer->events,
-					     (struct placed_event){ moment->event, moment->thread,
-								    moment->stack }));
-	} while (moment);
-	if (kind == KERNEL_EVENT_FAULT)
-		return locate_faults(walk_input(walk)->recording, gatherer->events.items,
-				     gatherer->events.count, add_event, gatherer);
-	array_for_each (placed, &gatherer->events)
-		TRY(add_event(gatherer, placed, NULL));
-	return NULL;
+	struct error *error = sum_walk(gatherer, walk, &events);
+
+	spill_array_free(sideband_spill(walk_input(walk)->recording->sideband), &events);
+	return error;
 }
 
 static struct error *gather_all(struct gatherer *gatherer, struct series *series)
@@ -237,7 +251,6 @@ struct error *sum_events(struct series *series, enum kernel_event_kind kind,
 	*sums = (struct event_sums){ kind, .stacks = series_merger(series) };
 	struct error *error = gather_all(&gatherer, series);
 
-	array_free(&gatherer.events);
 	map_free(&gatherer.rows);
 	TRY(error);
 	array_sort(&sums->rows, by_key);

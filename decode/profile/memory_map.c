@@ -32,9 +32,9 @@ struct step {
 struct replay {
 	const struct sideband *sideband;
 	size_t changes_done;
+	struct spill *spill; /* of the steps, and of what calls made */
 	ARRAY(struct step) steps;
 	ARRAY(struct process_map) processes; /* by leader */
-	ARRAY(struct fault_mapping) made;    /* never moves: it has room for every call's */
 	struct forest forest;
 };
 
@@ -109,8 +109,11 @@ static struct error *end_call(struct replay *replay, struct process_map *process
 	default:
 		break;
 	}
-	TRY_ALLOC(array_push(&replay->made, mapping));
-	return cover(replay, &process->made, start, mapping.size, array_last(&replay->made));
+	void *kept;
+
+	TRY(spill_alloc(replay->spill, sizeof mapping, &kept));
+	return cover(replay, &process->made, start, mapping.size,
+		     memcpy(kept, &mapping, sizeof mapping));
 }
 
 static struct fault_mapping mapping_at(const struct replay *replay,
@@ -159,22 +162,19 @@ static struct error *list_steps(struct replay *replay, const struct placed_event
 		enum step_kind kind =
 			event->kind == KERNEL_EVENT_FAULT ? STEP_FAULT : STEP_CALL_BEGINS;
 
-		TRY_ALLOC(array_push(&replay->steps, (struct step){ event->time, kind, placed }));
+		TRY(spill_push(replay->spill, &replay->steps,
+			       (struct step){ event->time, kind, placed }));
 		if (kind != STEP_FAULT)
-			TRY_ALLOC(array_push(
-				&replay->steps,
-				(struct step){ event->end_time, STEP_CALL_ENDS, placed }));
+			TRY(spill_push(replay->spill, &replay->steps,
+				       (struct step){ event->end_time, STEP_CALL_ENDS, placed }));
 	}
-	array_sort(&replay->steps, by_time);
-	TRY_ALLOC(array_reserve(&replay->made, replay->steps.count - count));
-	return NULL;
+	return spill_sort(replay->spill, &replay->steps, by_time);
 }
 
 static void free_replay(struct replay *replay)
 {
-	array_free(&replay->steps);
+	spill_array_free(replay->spill, &replay->steps);
 	array_free(&replay->processes);
-	array_free(&replay->made);
 	array_free(&replay->forest.nodes);
 }
 
@@ -184,7 +184,9 @@ struct error *locate_faults(const struct recording *recording, const struct plac
 						   const struct fault_mapping *),
 			    void *context)
 {
-	CLEANUP(free_replay) struct replay replay = { .sideband = recording->sideband };
+	CLEANUP(free_replay)
+	struct replay replay = { .sideband = recording->sideband,
+				 .spill = sideband_spill(recording->sideband) };
 
 	TRY_ALLOC(array_extend(&replay.processes, sideband_counts(replay.sideband).threads));
 	TRY(list_steps(&replay, events, count));
