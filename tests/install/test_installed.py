@@ -1,9 +1,12 @@
 """make install, the manual and the Debian packages."""
 import re
 import subprocess
+from contextlib import closing
 
 import pytest
 
+from support import ssh
+from support.board import Board, Pool
 from support.command import ROOT, Cstrace
 from support.installing import make, output, version
 
@@ -87,8 +90,18 @@ def test_the_host_package_installs_and_decodes(packages, tmp_path):
     output("dpkg-checkbuilddeps", "-I", "-d", depends, "/dev/null")
     install(packages[0], tmp_path, "--force-depends")
     assert_decodes_its_examples(tmp_path / "usr", tmp_path)
-    assert "record" in output("qemu-aarch64", tmp_path / "usr/libexec/cstrace/aarch64/cstrace",
-                              "--help")
+
+
+def test_the_host_package_records_on_a_board_through_ssh(packages, tmp_path):
+    install(packages[0], tmp_path, "--force-depends")
+    cstrace = Cstrace(tmp_path / "usr/bin/cstrace", cwd=tmp_path)
+    with closing(Pool(tmp_path)) as pool:
+        done = cstrace.run("record", "--ssh", ssh.HOST, "--", "env", "echo", "hello",
+                           env=ssh.serve(Board(pool, tmp_path)))
+    assert done.stdout == "hello\n"
+    assert cstrace.json("report", "cstrace.data", "--strict")["instructions"] > 1000
+    sent = (tmp_path / "ssh/1.up").stat().st_size
+    assert sent > (tmp_path / "usr/libexec/cstrace/aarch64/cstrace").stat().st_size
 
 
 def test_the_board_package_needs_nothing_and_suits_an_old_dpkg(packages, tmp_path):
