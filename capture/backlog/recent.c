@@ -79,7 +79,8 @@ struct error *recent_add(struct recent *recent, const struct record *record, str
 
 struct error *recent_clear(struct recent *recent)
 {
-	recent->older.size = recent->newer.size = 0;
+	packer_free(&recent->older);
+	packer_free(&recent->newer);
 	return copy(&recent->last_dropped_switches, &recent->last_switches);
 }
 
