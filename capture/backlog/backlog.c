@@ -1,8 +1,6 @@
 /* Working out how far back the trace reaches, and holding the rest to that. */
 #include "capture/backlog/backlog.h"
 
-#include <malloc.h>
-
 #include "capture/backlog/laps.h"
 #include "capture/backlog/recent.h"
 #include "common/units.h"
@@ -177,6 +175,7 @@ struct error *backlog_begin(struct backlog *backlog)
 	}
 	backlog->losses.count = 0;
 	backlog->processes->span = (struct trace_span){ now, UNKNOWN_TIME };
+	processes_forget(backlog->processes, now);
 	return recent_clear(&backlog->recent);
 }
 
@@ -238,7 +237,6 @@ void backlog_tend(struct backlog *backlog)
 	if (is_due(&backlog->last_sweep, SWEEP_PERIOD)) {
 		processes_forget(processes, processes->span.from);
 		forget_losses(backlog, processes->span.from);
-		malloc_trim(0); /* or the busiest moment so far would keep its memory for good */
 	}
 	make_room(backlog, capture_now());
 }

@@ -2,6 +2,7 @@
 #include "capture/daemon/flight.h"
 
 #include <errno.h>
+#include <malloc.h>
 
 #include "capture/doctor/doctor.h"
 #include "capture/failure.h"
@@ -94,6 +95,8 @@ struct error *flight_start(struct flight *flight)
 {
 	TRY(session_read_sideband(&flight->session));
 	TRY(backlog_begin(flight->backlog));
+	/* Only now: while the trace runs, giving memory back would hold up the reading of it. */
+	malloc_trim(0);
 
 	struct error *error = session_start(&flight->session);
 
