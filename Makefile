@@ -15,11 +15,12 @@ BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DCSTRACE_VERSION=
 # A vector load of two fields that were just stored one by one stalls the decoder's loops.
 HOST_FLAGS = $(BASE_FLAGS) -DCSTRACE_HOST -fPIC -fvisibility=hidden -fno-tree-slp-vectorize
 CAPTURE_LIBS := -larchive -lelf -linih -lzstd -llzma -lz
-DECODE_LIBS := -lopencsd_c_api -lopencsd -ldw -lelf -lcapstone -ltraceevent -linih -lzstd -llzma \
-	-liberty -lz -lm
-HOST_LIBS = $(DECODE_LIBS) -pthread
-# The shared libarchive would load libxml2 and ICU at every start, for formats that are not used.
-PROGRAM_LIBS = -Wl,--gc-sections -l:libarchive.a -lbz2 $(HOST_LIBS)
+DECODE_LIBS := -ldw -lelf -ltraceevent -linih -lzstd -llzma -liberty -lz -lm -pthread
+HOST_LIBS = -lopencsd_c_api -lopencsd $(DECODE_LIBS)
+# Shared, these would slow every start: libarchive loads libxml2 and ICU for formats that are not
+# used, and OpenCSD and its C++ library have thousands of symbols to look up.
+PROGRAM_LIBS = -Wl,--gc-sections -l:libarchive.a -lbz2 -l:libopencsd_c_api.a -l:libopencsd.a \
+	-l:libstdc++.a -static-libgcc $(DECODE_LIBS)
 
 sources = $(sort $(wildcard $(foreach folder,$(1),$(folder)/*.c $(folder)/*/*.c $(folder)/*/*/*.c)))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))

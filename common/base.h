@@ -59,3 +59,6 @@ static inline void close_stream(FILE **stream)
 	if (*stream)
 		fclose(*stream);
 }
+
+/* A function that a header declares, from a library that dlopen() gave. */
+#define FUNCTION_OF(library, name) ((typeof(name) *)dlsym(library, #name))

@@ -1,11 +1,18 @@
-/* Disassembles through Capstone 4 or newer. */
+/*
+ * Disassembles through Capstone 4 or newer. It is loaded on request, as its tables take longer to
+ * relocate than all the rest of a command takes to start.
+ */
 #include "decode/isa/disassemble.h"
 
 #define CAPSTONE_AARCH64_COMPAT_HEADER /* Capstone 6 renames ARM64 */
 #include <capstone/capstone.h>
+#include <dlfcn.h>
 
 #include "decode/isa/aarch32.h"
 #include "decode/isa/newer.h"
+
+#define TEXT_OF(number) #number
+#define CAPSTONE_FILE(major) "libcapstone.so." TEXT_OF(major)
 
 struct engine {
 	csh handle;
@@ -14,6 +21,8 @@ struct engine {
 };
 
 struct disassembler {
+	void *library;
+	typeof(cs_disasm_iter) *decode;
 	struct engine engines[INSTRUCTION_SET_COUNT];
 };
 
@@ -35,22 +44,33 @@ struct error *disassembler_open(struct disassembler **disassembler)
 	return NULL;
 }
 
-static void stop_engine(struct engine *engine)
+static void stop_engine(void *library, struct engine *engine)
 {
 	if (!engine->decoded)
 		return;
-	cs_free(TAKE(engine->decoded), 1);
-	cs_close(&engine->handle);
+	FUNCTION_OF(library, cs_free)(TAKE(engine->decoded), 1);
+	FUNCTION_OF(library, cs_close)(&engine->handle);
 }
 
 void disassembler_close(struct disassembler *disassembler)
 {
 	for (size_t i = 0; disassembler && i < INSTRUCTION_SET_COUNT; i++)
-		stop_engine(&disassembler->engines[i]);
+		stop_engine(disassembler->library, &disassembler->engines[i]);
 	free(disassembler);
 }
 
-static struct error *start_engine(struct engine *engine, enum instruction_set set)
+/* It stays loaded, for the next disassembler. */
+static struct error *load_library(struct disassembler *disassembler)
+{
+	disassembler->library = dlopen(CAPSTONE_FILE(CS_API_MAJOR), RTLD_NOW);
+	if (!disassembler->library)
+		return error_hint(error_new("cannot disassemble: %s", dlerror()),
+				  "install the package libcapstone%d", CS_API_MAJOR);
+	disassembler->decode = FUNCTION_OF(disassembler->library, cs_disasm_iter);
+	return NULL;
+}
+
+static struct error *start_engine(void *library, struct engine *engine, enum instruction_set set)
 {
 	static const struct {
 		cs_arch architecture;
@@ -61,15 +81,16 @@ static struct error *start_engine(struct engine *engine, enum instruction_set se
 		[INSTRUCTIONS_T32] = { CS_ARCH_ARM, CS_MODE_THUMB },
 		[INSTRUCTIONS_T32_M] = { CS_ARCH_ARM, CS_MODE_THUMB | CS_MODE_MCLASS },
 	};
-	cs_err status = cs_open(kinds[set].architecture, kinds[set].mode, &engine->handle);
+	cs_err status = FUNCTION_OF(library, cs_open)(kinds[set].architecture, kinds[set].mode,
+						      &engine->handle);
 
 	if (status != CS_ERR_OK)
 		return error_new("cannot disassemble Arm code: Capstone says: %s",
-				 cs_strerror(status));
-	engine->decoded = cs_malloc(engine->handle);
+				 FUNCTION_OF(library, cs_strerror)(status));
+	engine->decoded = FUNCTION_OF(library, cs_malloc)(engine->handle);
 	if (engine->decoded)
 		return NULL;
-	cs_close(&engine->handle);
+	FUNCTION_OF(library, cs_close)(&engine->handle);
 	return error_no_memory();
 }
 
@@ -96,18 +117,20 @@ struct error *disassemble(struct disassembler *disassembler, enum instruction_se
 	*text = '\0';
 	if (!size)
 		return NULL;
+	if (!disassembler->library)
+		TRY(load_library(disassembler));
 	/* Capstone remembers an IT block, and only a new handle forgets one that was left early. */
 	if (is_thumb(set) && address != engine->next_address)
-		stop_engine(engine);
+		stop_engine(disassembler->library, engine);
 	if (!engine->decoded)
-		TRY(start_engine(engine, set));
+		TRY(start_engine(disassembler->library, engine, set));
 	engine->next_address = address + size;
 
 	const cs_insn *decoded = engine->decoded;
 
 	if (set == INSTRUCTIONS_A64 && a64_format_newer(instruction->encoding, address, text, room))
 		return NULL;
-	if (cs_disasm_iter(engine->handle, &bytes, &size, &address, engine->decoded))
+	if (disassembler->decode(engine->handle, &bytes, &size, &address, engine->decoded))
 		snprintf(text, room, "%s%s%s", decoded->mnemonic, *decoded->op_str ? " " : "",
 			 decoded->op_str);
 	else

@@ -10,8 +10,6 @@
 
 #include "common/advice.h"
 
-#define FUNCTION_OF(library, name) ((typeof(name) *)dlsym(library, #name))
-
 struct debuginfod {
 	void *library;
 	debuginfod_client *client;
