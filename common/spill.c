@@ -12,6 +12,7 @@
 #include <sys/mman.h>
 
 #include "common/file.h"
+#include "common/place.h"
 
 #define PLAIN_MEMORY (24 * MIB)
 #define MOST_RESIDENT (32 * MIB)
@@ -129,18 +130,26 @@ static struct error *take(struct spill *spill, size_t size, void **memory)
 	return NULL;
 }
 
+static size_t offset_of(const struct spill *spill, const void *memory)
+{
+	return (uintptr_t)memory - (uintptr_t)spill->file;
+}
+
+static bool is_plain(const struct spill *spill, const void *memory)
+{
+	return offset_of(spill, memory) >= spill->file_used;
+}
+
 void spill_release(struct spill *spill, void *memory, size_t size)
 {
 	if (!memory)
 		return;
-	size_t offset = (uintptr_t)memory - (uintptr_t)spill->file;
-
-	if (offset >= spill->file_used) {
+	if (is_plain(spill, memory)) {
 		spill->plain_size -= size;
 		free(memory);
 	} else if (size >= MIB) {
-		fallocate(spill->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset,
-			  (off_t)size);
+		fallocate(spill->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+			  (off_t)offset_of(spill, memory), (off_t)size);
 	}
 }
 
@@ -163,17 +172,17 @@ struct error *spill_alloc(struct spill *spill, size_t size, void **memory)
 /* A copy through the mapping would first fault in each page that it overwrites. */
 static struct error *copy(const struct spill *spill, uint8_t *to, const uint8_t *from, size_t size)
 {
-	size_t offset = (uintptr_t)to - (uintptr_t)spill->file;
+	const struct named_file file = { spill->fd, .name = "a temporary file" };
+	struct error *error = NULL;
 
-	if (offset >= spill->file_used) {
+	if (is_plain(spill, to)) {
 		memcpy(to, from, size);
 		return NULL;
 	}
-	for (ssize_t done; size; from += done, offset += done, size -= done)
-		if ((done = pwrite(spill->fd, from, MIN(size, COPIED_AT_ONCE), (off_t)offset)) <= 0)
-			return error_certain(temporary_file_failure(
-				error_errno("cannot write a temporary file")));
-	return NULL;
+	for (size_t done = 0; done < size && !error; done += COPIED_AT_ONCE)
+		error = write_at(file, offset_of(spill, to + done), from + done,
+				 MIN(size - done, COPIED_AT_ONCE));
+	return error ? temporary_file_failure(error) : NULL;
 }
 
 struct error *spill_grow(struct spill *spill, void *items, size_t *capacity, size_t item_size)
