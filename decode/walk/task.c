@@ -41,12 +41,13 @@ struct error *task_queue_item(struct task *task, enum walk_event_kind kind, cons
 }
 
 static struct error *queue_frame(struct task *task, enum walk_event_kind kind, size_t index,
-				 enum passage passage)
+				 enum passage passage, struct walk_event **queued)
 {
 	const struct stack *stack = &task->stack;
-	struct walk_event *event;
 
-	TRY(task_queue(task, kind, &event));
+	TRY(task_queue(task, kind, queued));
+	struct walk_event *event = *queued;
+
 	event->stack = stack->frames.items[index].node;
 	event->depth = index;
 	event->frame.function = frame_function(stack, index);
@@ -61,10 +62,11 @@ static struct error *queue_frame(struct task *task, enum walk_event_kind kind, s
 static struct error *show_next(struct task *task, enum passage passage)
 {
 	struct frame *frame = &task->stack.frames.items[task->shown];
+	struct walk_event *event;
 
 	frame->time = task->time;
 	frame->instructions = task->instructions;
-	return queue_frame(task, WALK_ENTER, task->shown++, passage);
+	return queue_frame(task, WALK_ENTER, task->shown++, passage, &event);
 }
 
 /* The instruction that a frame is at: the call or the exception that it waits in, or its last. */
@@ -89,10 +91,9 @@ static uint64_t address_in(const struct stack *stack, size_t frame)
 static struct error *hide_last(struct task *task, enum passage passage)
 {
 	const struct frame *frame = &task->stack.frames.items[--task->shown];
+	struct walk_event *event;
 
-	TRY(queue_frame(task, WALK_EXIT, task->shown, passage));
-	struct walk_event *event = array_last(&task->context->queue);
-
+	TRY(queue_frame(task, WALK_EXIT, task->shown, passage, &event));
 	if (frame->time != UNKNOWN_TIME && task->time != UNKNOWN_TIME)
 		event->frame.duration =
 			unpaused(task->context->sideband, task->thread, frame->time, task->time);
@@ -109,8 +110,10 @@ static bool shows_frames(const struct task *task)
 
 struct error *task_show_again(struct task *task, size_t count)
 {
+	struct walk_event *event;
+
 	while (shows_frames(task) && task->shown < count)
-		TRY(queue_frame(task, WALK_ENTER, task->shown++, PASSAGE_UNSEEN));
+		TRY(queue_frame(task, WALK_ENTER, task->shown++, PASSAGE_UNSEEN, &event));
 	return NULL;
 }
 
