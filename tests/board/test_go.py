@@ -30,9 +30,9 @@ def test_each_goroutine_of_a_stripped_program_has_its_own_stack(board, cstrace):
     for name in "gamma", "delta":
         leaves[f"main.{name};main.relay;main.{name}Leaf"] += leaves.pop(
             f"[unknown];main.relay;main.{name}Leaf", 0)
-    # The trace can nearly always tell the others apart, and must never mix them up. It cannot when
-    # a goroutine seems to resume on one CPU before it has stopped on another.
-    for stack in list(TRUE_STACKS)[:4]:
+    # The trace can nearly always tell the others apart, and must never mix them up.
+    for stack in ("main.ping;main.pingLeaf", "main.pong;main.pongLeaf",
+                  "main.alpha;main.relay;main.alphaLeaf", "main.beta;main.relay;main.betaLeaf"):
         unknown = leaves.pop("[unknown];" + ";".join(stack.split(";")[-2:]), 0)
         assert unknown <= ROUNDS // 20
         leaves[stack] += unknown
