@@ -25,7 +25,7 @@ struct workshop {
 	struct batch batch;
 	struct tally tally;
 	struct frame frames[BASE_FRAME + 1 + MAX_DEPTH];
-	ARRAY(struct node) nodes; /* `next_in_bucket` is the block */
+	ARRAY(struct node) nodes; /* `child` is the block */
 };
 
 /* With this many nodes used up, they and the known calls are dropped. */
@@ -33,8 +33,7 @@ struct workshop {
 
 static struct error *add_node(struct workshop *shop, uint32_t parent, uint32_t block)
 {
-	TRY_ALLOC(array_push(&shop->nodes,
-			     (struct node){ .parent = parent, .next_in_bucket = block }));
+	TRY_ALLOC(array_push(&shop->nodes, (struct node){ .parent = parent, .child = block }));
 	shop->tally.nodes = shop->nodes.items;
 	return NULL;
 }
@@ -104,7 +103,7 @@ static struct error *put_excerpt(const struct workshop *shop, const struct excer
 	TRY(put(digest, excerpt, sizeof *excerpt));
 	for (size_t i = base->node; i < shop->nodes.count; i++) {
 		const struct node *node = &shop->nodes.items[i];
-		const struct excerpt_node kept = { node->parent - base->node, node->next_in_bucket,
+		const struct excerpt_node kept = { node->parent - base->node, node->child,
 						   node->instructions, node->time, node->calls };
 
 		TRY(put(digest, &kept, sizeof kept));

@@ -1,80 +1,63 @@
-/* The call tree, with a hash table that is chained through its nodes to keep it small. */
+/*
+ * A node's children form a search tree of their own, which forks by the bits of their functions'
+ * indexes. Most nodes have few children and got them lately, so it misses the cache less than a
+ * hash table of all nodes would.
+ */
 #include "decode/stack/tree.h"
 
-#define FIRST_BUCKET_COUNT 1024
-#define NOT_HASHED UINT32_MAX
+#define NOT_LINKED UINT32_MAX
 
-static uint32_t *bucket_of(const struct call_tree *tree, uint32_t parent,
-			   const struct function *function)
+/* The link to the child of `parent` that runs `function`, or else where that belongs. */
+static uint32_t *link_to(const struct call_tree *tree, uint32_t parent,
+			 const struct function *function)
 {
-	uint64_t hash = ((uint64_t)parent << 32 | function->index) * 0x9e3779b97f4a7c15ULL;
+	struct node *nodes = tree->nodes.items;
+	uint32_t *link = &nodes[parent].child;
 
-	return &tree->buckets.items[(hash ^ hash >> 32) & (tree->buckets.count - 1)];
+	for (uint32_t bits = function->index; *link && nodes[*link].function != function;
+	     bits >>= 1)
+		link = &nodes[*link].siblings[bits & 1];
+	return link;
 }
 
-static void link_node(struct call_tree *tree, uint32_t index)
+static struct error *add_node(struct call_tree *tree, struct node node, uint32_t *index)
 {
-	struct node *node = &tree->nodes.items[index];
-	uint32_t *bucket = bucket_of(tree, node->parent, node->function);
-
-	node->next_in_bucket = *bucket;
-	*bucket = index;
-}
-
-static struct error *grow_buckets(struct call_tree *tree)
-{
-	TRY_ALLOC(array_extend(&tree->buckets, MAX(2 * tree->buckets.count, FIRST_BUCKET_COUNT)));
-	memset(tree->buckets.items, 0, tree->buckets.count * sizeof *tree->buckets.items);
-	for (uint32_t index = 1; index < tree->nodes.count; index++)
-		if (!call_tree_is_private(tree, index))
-			link_node(tree, index);
+	TRY_ALLOC(array_extend(&tree->nodes, NO_STACK + 1));
+	TRY_ALLOC(array_push(&tree->nodes, node));
+	*index = tree->nodes.count - 1;
 	return NULL;
 }
 
 struct error *call_tree_private_child(struct call_tree *tree, uint32_t parent,
 				      const struct function *function, uint32_t *child)
 {
-	const struct node node = { function, parent, .next_in_bucket = NOT_HASHED };
-
-	TRY_ALLOC(array_extend(&tree->nodes, NO_STACK + 1));
-	TRY_ALLOC(array_push(&tree->nodes, node));
-	*child = tree->nodes.count - 1;
-	return NULL;
+	return add_node(tree, (struct node){ function, parent, .siblings = { NOT_LINKED } }, child);
 }
 
 bool call_tree_is_private(const struct call_tree *tree, uint32_t node)
 {
-	return tree->nodes.items[node].next_in_bucket == NOT_HASHED;
+	return tree->nodes.items[node].siblings[0] == NOT_LINKED;
 }
 
 uint32_t call_tree_find(const struct call_tree *tree, uint32_t parent,
 			const struct function *function)
 {
-	const struct node *nodes = tree->nodes.items;
-	uint32_t index = tree->buckets.count ? *bucket_of(tree, parent, function) : NO_STACK;
-
-	while (index && (nodes[index].parent != parent || nodes[index].function != function))
-		index = nodes[index].next_in_bucket;
-	return index;
+	return tree->nodes.count ? *link_to(tree, parent, function) : NO_STACK;
 }
 
 struct error *call_tree_child(struct call_tree *tree, uint32_t parent,
 			      const struct function *function, uint32_t *child)
 {
-	*child = call_tree_find(tree, parent, function);
-	if (*child)
+	if ((*child = call_tree_find(tree, parent, function)))
 		return NULL;
-	if (tree->nodes.count >= tree->buckets.count)
-		TRY(grow_buckets(tree));
-	TRY(call_tree_private_child(tree, parent, function, child));
-	link_node(tree, *child);
+	TRY(add_node(tree, (struct node){ function, .parent = parent }, child));
+	*link_to(tree, parent, function) = *child;
 	return NULL;
 }
 
 void call_tree_free(struct call_tree *tree)
 {
 	array_free(&tree->nodes);
-	array_free(&tree->buckets);
 }
 
 struct error *call_tree_path(const struct call_tree *tree, uint32_t stack, struct stack_path *path)

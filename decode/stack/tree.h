@@ -19,7 +19,7 @@
 struct node {
 	const struct function *function;
 	uint32_t parent;
-	uint32_t next_in_bucket;
+	uint32_t child, siblings[2]; /* only for finding children */
 	/* With this node innermost, and selected. */
 	uint64_t instructions, time, calls;
 };
@@ -33,7 +33,6 @@ static inline void node_add(struct node *node, const struct node *more)
 
 struct call_tree {
 	ARRAY(struct node) nodes; /* they move as the tree grows */
-	ARRAY(uint32_t) buckets;
 };
 
 /* The child of `parent` that runs `function`, or NO_STACK. */
