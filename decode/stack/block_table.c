@@ -34,6 +34,10 @@ static struct error *cut_parts(struct block_table *table, struct functions *func
 		uint64_t span, start = offset;
 
 		TRY(functions_spot(functions, place_in(block->region, offset), &part.spot, &span));
+		if (block->isa == ISA_A64 && span >= (uint64_t)left * A64_SIZE) {
+			part.instructions = left;
+			left = 0;
+		}
 		for (; left && (offset - start < span || offset >= region->size); left--) {
 			offset += block_instruction_size(region, block, offset);
 			part.instructions++;
@@ -112,6 +116,12 @@ struct error *block_table_learn(struct block_table *table, struct functions *fun
 		exits[taken].key = key;
 		exits[taken].plain_key = exits[0].key | ACTION_NONE;
 		learnt->is_plain_entry &= key != ACTION_SLOW;
+	}
+	if (learnt->part_count == 1) {
+		learnt->function = spot->function;
+		learnt->starts_function = spot->starts_function;
+		learnt->starts_program = spot->starts_program;
+		table->parts.count--;
 	}
 	for (int taken = 0; taken < 2; taken++)
 		__atomic_store_n(&exits[taken].advance, (uint64_t)block->insns << 32 | 1,

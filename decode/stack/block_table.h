@@ -35,12 +35,18 @@ static inline uint32_t function_area(const struct function *function)
 /* The part of a block that lies in one function. */
 struct block_part {
 	struct spot spot;
-	uint32_t instructions;
+	uint32_t instructions; /* if the block has other parts */
 };
 
+/* Nearly every block is one part, which is then kept in here. */
 struct learnt_block {
-	uint32_t first_part, part_count;
-	enum leaving taken; /* how it is left when its branch is taken */
+	union {
+		const struct function *function;
+		size_t first_part; /* if there are more */
+	};
+	uint32_t part_count;
+	uint8_t taken; /* enum leaving: how it is left when its branch is taken */
+	bool starts_function, starts_program;
 	/* A call or a jump to it from another function does nothing but enter its function. */
 	bool is_plain_entry;
 };
@@ -61,6 +67,17 @@ static inline uint64_t block_start(const struct block *block)
 static inline uint64_t block_end(const struct block *block)
 {
 	return block_start(block) + block->size;
+}
+
+static inline struct block_part block_part(const struct block_table *table, size_t block,
+					   uint32_t index)
+{
+	const struct learnt_block *learnt = &table->learnt[block];
+
+	if (learnt->part_count > 1)
+		return table->parts.items[learnt->first_part + index];
+	return (struct block_part){ .spot = { table->edges[2 * block], learnt->function,
+					      learnt->starts_function, learnt->starts_program } };
 }
 
 /* The size of the instruction at `offset` in the region of `block`. */

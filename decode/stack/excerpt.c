@@ -1,6 +1,8 @@
 /* Runs the hot loop on a stack and a tree that know only blocks, and later names what it found. */
 #include "decode/stack/excerpt.h"
 
+#include "decode/stack/callees.h"
+
 /* Grafting a shorter excerpt, or one with more nodes for its length, would save nothing. */
 #define LEAST_STRETCHES 4
 #define LEAST_STRETCHES_A_NODE 2
@@ -38,23 +40,6 @@ static struct error *add_node(struct workshop *shop, uint32_t parent, uint32_t b
 	return NULL;
 }
 
-/* The frame from which the next stretch enters a function, if all it lacks is a node. */
-static const struct frame *plain_caller(const struct workshop *shop)
-{
-	const struct block_table *table = shop->maker->table;
-	const struct tally *tally = &shop->tally;
-	const struct stretch *next = shop->batch.next;
-	enum action action = table->exits[next->before].key & ACTION_NONE;
-
-	if (!table->learnt[stretch_block(next)].is_plain_entry || tally->top >= tally->last)
-		return NULL;
-	if (action == ACTION_CALL)
-		return tally->top;
-	return action == ACTION_NONE && tally->takes_jumps && tally->top > shop->frames + BASE_FRAME
-		       ? tally->top - 1
-		       : NULL;
-}
-
 /* Counts stretches for as long as they belong to the excerpt. */
 static struct error *grow_excerpt(struct workshop *shop, struct excerpt *excerpt)
 {
@@ -63,13 +48,13 @@ static struct error *grow_excerpt(struct workshop *shop, struct excerpt *excerpt
 	for (;;) {
 		count_plain_stretches(batch, &shop->tally, shop->maker->table);
 		excerpt->end = batch->next - batch->first;
-		if (batch->next == batch->end)
-			return NULL;
-		const struct frame *caller = plain_caller(shop);
-		const uint32_t block = stretch_block(batch->next);
+		const struct frame *caller = plain_caller(batch, &shop->tally, shop->maker->table,
+							  shop->frames + BASE_FRAME);
 
 		if (!caller)
 			return NULL;
+		const uint32_t block = stretch_block(batch->next);
+
 		know_call(shop->tally.known_calls, shop->maker->table, caller->node, block,
 			  shop->nodes.count);
 		TRY(add_node(shop, caller->node, block));
@@ -211,25 +196,6 @@ bool excerpt_fits(const struct excerpt *excerpt, const struct stack *stack)
 	       stack->store->tree.nodes.count + excerpt->node_count < MAX_TREE_NODES;
 }
 
-static struct error *find_callee(struct grafter *grafter, struct stack_store *store,
-				 uint32_t caller, uint32_t block, uint32_t *callee)
-{
-	const struct block_table *table = grafter->table;
-	const struct known_call *call = known_call(grafter->known_calls, caller, 2 * block);
-	const struct function *function;
-
-	if (call) {
-		*callee = call->callee;
-		return NULL;
-	}
-	TRY(functions_entered_at(&store->functions,
-				 &table->parts.items[table->learnt[block].first_part].spot,
-				 &function));
-	TRY(call_tree_child(&store->tree, caller, function, callee));
-	know_call(grafter->known_calls, table, caller, block, *callee);
-	return NULL;
-}
-
 struct error *excerpt_graft(const struct excerpt *excerpt, struct grafter *grafter,
 			    struct stack *stack)
 {
@@ -241,8 +207,8 @@ struct error *excerpt_graft(const struct excerpt *excerpt, struct grafter *graft
 	grafted[0] = stack_node(stack);
 	for (uint32_t i = 0; i < excerpt->node_count; i++) {
 		if (i)
-			TRY(find_callee(grafter, stack->store, grafted[nodes[i].parent],
-					nodes[i].block, &grafted[i]));
+			TRY(find_callee(stack->store, grafter->known_calls, grafter->table,
+					grafted[nodes[i].parent], nodes[i].block, &grafted[i]));
 		node_add(&stack->store->tree.nodes.items[grafted[i]],
 			 &(struct node){ .instructions = nodes[i].instructions,
 					 .time = nodes[i].time,

@@ -1,6 +1,7 @@
 /* Moves the task's stack and clocks along a batch, and adds what it ran to the tree. */
 #include "decode/walk/ranges.h"
 
+#include "decode/stack/callees.h"
 #include "decode/stack/follow.h"
 #include "decode/walk/callers.h"
 
@@ -8,7 +9,7 @@
 #define LONG_QUEUE 128
 
 /* Events in traced kernel code are placed at whichever stretch the hot loop next hands back. */
-static bool takes_excerpts(const struct ranges *ranges)
+static bool takes_plain_calls(const struct ranges *ranges)
 {
 	const struct visits *visits = ranges->threads->visits;
 
@@ -31,14 +32,15 @@ struct error *ranges_init(struct ranges *ranges, struct threads *threads)
 	ranges->grafter =
 		(struct grafter){ &ranges->blocks, .known_calls = ranges->tally.known_calls };
 	TRY(block_table_init(&ranges->blocks, flow_blocks(flow)));
-	if (takes_excerpts(ranges))
+	ranges->takes_plain_calls = takes_plain_calls(ranges);
+	if (ranges->takes_plain_calls)
 		flow_set_digester(flow, excerpt_digester(&ranges->maker));
 	return NULL;
 }
 
 void ranges_free(struct ranges *ranges)
 {
-	if (ranges->threads && takes_excerpts(ranges))
+	if (ranges->takes_plain_calls)
 		flow_stop(ranges->threads->visits->input->flow);
 	stretches_free(&ranges->stretches);
 	array_free(&ranges->grafter.nodes);
@@ -138,13 +140,13 @@ static struct error *take_stretch(struct ranges *ranges)
 	if (stretch > batch->first)
 		TRY(leave_by(ranges, stretch->before));
 	for (uint32_t i = 0; i < learnt->part_count; i++) {
-		const struct block_part *part = &ranges->blocks.parts.items[learnt->first_part + i];
-		uint32_t instructions = learnt->part_count == 1 ? stretch_instructions(stretch)
-								: part->instructions;
+		const struct block_part part = block_part(&ranges->blocks, block, i);
+		uint32_t instructions =
+			learnt->part_count == 1 ? stretch_instructions(stretch) : part.instructions;
 		bool enters = stretch > batch->first && learnt->is_plain_entry &&
-			      enters_function(stack, &part->spot);
+			      enters_function(stack, &part.spot);
 
-		TRY(threads_arrive(ranges->threads, ranges->task, &part->spot));
+		TRY(threads_arrive(ranges->threads, ranges->task, &part.spot));
 		/* The hot loop may enter the function in the same way next time. */
 		if (enters)
 			know_call(ranges->tally.known_calls, &ranges->blocks,
@@ -180,7 +182,28 @@ static bool carries_on(const struct task *task)
 	       task->events.next == task->events.end;
 }
 
-static void spend_plainly(struct ranges *ranges)
+/* Counts stretches for as long as they are plain, and clear of the tree's limits. */
+static struct error *count_plainly(struct ranges *ranges, struct stack *stack)
+{
+	struct call_tree *tree = &stack->store->tree;
+	struct tally *tally = &ranges->tally;
+
+	for (uint32_t callee;;) {
+		tally->nodes = tree->nodes.items;
+		count_plain_stretches(&ranges->batch, tally, &ranges->blocks);
+		const struct frame *caller =
+			plain_caller(&ranges->batch, tally, &ranges->blocks, stack->frames.items);
+
+		if (!caller || !ranges->takes_plain_calls ||
+		    caller - stack->frames.items >= MAX_TREE_DEPTH ||
+		    tree->nodes.count >= MAX_TREE_NODES)
+			return NULL;
+		TRY(find_callee(stack->store, tally->known_calls, &ranges->blocks, caller->node,
+				stretch_block(ranges->batch.next), &callee));
+	}
+}
+
+static struct error *spend_plainly(struct ranges *ranges)
 {
 	struct batch *batch = &ranges->batch;
 	struct tally *tally = &ranges->tally;
@@ -190,8 +213,7 @@ static void spend_plainly(struct ranges *ranges)
 
 	tally->top = array_last(&stack->frames);
 	tally->last = stack->frames.items + MIN(stack->frames.capacity, MAX_FRAMES) - 1;
-	tally->nodes = stack->store->tree.nodes.items;
-	count_plain_stretches(batch, tally, &ranges->blocks);
+	TRY(count_plainly(ranges, stack));
 	stack->frames.count = tally->top - stack->frames.items + 1;
 	task->sums.instructions += batch->done - done;
 	task->sums.time += batch->time_done - time_done;
@@ -200,6 +222,7 @@ static void spend_plainly(struct ranges *ranges)
 		task->counts.calls += tally->calls;
 		tally->calls = 0;
 	}
+	return NULL;
 }
 
 /* Grafts the next excerpt, or else leaves its stretches to be taken as any others. */
@@ -221,7 +244,7 @@ static struct error *take_excerpt(struct ranges *ranges)
 	return NULL;
 }
 
-static void carry_on(struct ranges *ranges)
+static struct error *carry_on(struct ranges *ranges)
 {
 	struct batch *batch = &ranges->batch;
 	const struct exit_entry *exits = ranges->blocks.exits;
@@ -232,9 +255,9 @@ static void carry_on(struct ranges *ranges)
 
 		spend(ranges, instructions, batch_time_at(batch, instructions));
 	} else if (before != batch->first->before) {
-		return;
+		return NULL;
 	}
-	spend_plainly(ranges);
+	return spend_plainly(ranges);
 }
 
 struct error *ranges_continue(struct ranges *ranges)
@@ -243,14 +266,14 @@ struct error *ranges_continue(struct ranges *ranges)
 	bool only_sums = ranges->wants_only_sums && ranges->item->selected;
 
 	if (only_sums && batch->next == batch->first && carries_on(ranges->task))
-		carry_on(ranges);
+		TRY(carry_on(ranges));
 	while (batch->next < batch->end) {
 		if (ranges->task->context->queue.count >= LONG_QUEUE)
 			return NULL;
 		TRY(take_stretch(ranges));
 		/* Callers that wait to be added need to see each return. */
 		if (only_sums && !callers_are_found(ranges->task))
-			spend_plainly(ranges);
+			TRY(spend_plainly(ranges));
 	}
 	return ranges->excerpt ? take_excerpt(ranges) : end_ranges(ranges);
 }

@@ -11,7 +11,8 @@ struct ranges {
 	struct block_table blocks;
 	struct excerpt_maker maker;
 	struct grafter grafter;
-	bool wants_only_sums; /* nobody needs to see each call and range */
+	bool wants_only_sums;   /* nobody needs to see each call and range */
+	bool takes_plain_calls; /* nor a plain call that is new; excerpts are made of those */
 
 	const struct item *item; /* that is being taken, or NULL */
 	struct task *task;
