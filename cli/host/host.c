@@ -2,12 +2,12 @@
 #include "cli/host/host.h"
 
 #include <errno.h>
-#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/stat.h>
 #include <time.h>
 
+#include "cli/host/heap.h"
 #include "common/units.h"
 #include "decode/output/inputs.h"
 
@@ -148,8 +148,7 @@ static struct job *prepare_job(struct host *host)
 {
 	struct job *job = &host->job;
 
-	/* Left to itself, malloc raises this, and then copies each large table that grows. */
-	mallopt(M_MMAP_THRESHOLD, 128 * KIB);
+	prepare_heap();
 	job->options = host->options->job;
 	job->observer =
 		(struct job_observer){ on_progress, end_progress, conclude, open_input, host };
