@@ -12,7 +12,7 @@ struct known_call {
 	uint32_t callee, area;
 };
 
-#define KNOWN_CALL_BITS 14
+#define KNOWN_CALL_BITS 13
 
 static inline struct known_call *known_call_slot(struct known_call *table, uint32_t caller,
 						 uint32_t first)
