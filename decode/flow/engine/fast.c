@@ -3,42 +3,21 @@
 
 #include "decode/flow/engine/builder.h"
 #include "decode/flow/engine/exceptions.h"
+#include "decode/flow/engine/hidden_loop.h"
 #include "decode/flow/engine/range_loop.h"
+#include "decode/flow/engine/return_stack.h"
 #include "decode/flow/engine/stretch_loop.h"
-#include "decode/flow/stream/source.h"
-#include "decode/isa/branches.h"
-
-/* How many processes' targets one thread keeps. */
-#define TARGET_CACHES 8
 
 /* Only a loop of blocks that are not learnt yet has more, and is then listed as ranges. */
 #define MOST_STRETCHES_A_BYTE 2
-
-#define NO_CODE_SLOTS 1024
-
-struct target_cache {
-	struct view view;
-	bool waits_have_atoms;
-	uint64_t last_use;
-	struct target targets[1 << TARGET_BITS];
-	uint64_t no_code[NO_CODE_SLOTS]; /* recent addresses without code, or NO_TARGET */
-};
-
-struct return_stack {
-	bool enabled;
-	bool pop_is_due; /* unless an address comes */
-	bool is_shut;    /* a unit pushes nothing between a Trace Info and the next address */
-	unsigned top, count;
-	uint64_t addresses[RETURN_STACK_SIZE];
-};
 
 /* It starts on a page of its own, so that no hop lies in two cache lines. */
 struct fast {
 	struct range_hop range_hops[1 << HOP_BITS];
 	struct stretch_hop stretch_hops[1 << HOP_BITS];
 	struct decoding *decoding;
-	struct target_cache caches[TARGET_CACHES], *cache;
-	uint64_t uses;
+	struct target_caches caches;
+	struct target_cache *cache;
 
 	/* Of the piece in hand. */
 	struct piece *piece;
@@ -95,35 +74,19 @@ static uint64_t current_address(const struct fast *fast)
 		       : current_mapping(fast)->start + current_block(fast)->offset;
 }
 
-static uint64_t *no_code_slot(const struct fast *fast, uint64_t address)
-{
-	return &fast->cache->no_code[address / A64_SIZE % NO_CODE_SLOTS];
-}
-
 /* `target` is where to look first, and where to leave the answer. */
 static bool go_by(struct fast *fast, uint64_t address, struct target *target)
 {
-	struct decoding *decoding = fast->decoding;
-	const struct mapping *mapping;
-	uint32_t index;
-
-	if (address % A64_SIZE)
+	if (address % A64_SIZE ||
+	    (target->address != address &&
+	     !holds(fast, target_find(fast->decoding, fast->cache, address, target))))
 		return false;
-	if (target->address != address) {
-		if (!holds(fast, view_find(decoding->code, fast->cache->view, address, &mapping)))
-			return false;
-		if (!mapping_has_code(mapping, address)) {
-			fast->loop.at.exit = PLACE_NO_CODE;
-			fast->no_code_address = *no_code_slot(fast, address) = address;
-			return true;
-		}
-		if (!holds(fast,
-			   blocks_walk(&decoding->blocks, mapping->region, address - mapping->start,
-				       fast->cache->waits_have_atoms, &index)))
-			return false;
-		*target = (struct target){ address, { 2 * index, mapping->index } };
+	if (target->address == address) {
+		fast->loop.at = target->range;
+	} else {
+		fast->loop.at.exit = PLACE_NO_CODE;
+		fast->no_code_address = address;
 	}
-	fast->loop.at = target->range;
 	return true;
 }
 
@@ -134,28 +97,9 @@ static bool go_to(struct fast *fast, uint64_t address)
 
 static void choose_cache(struct fast *fast)
 {
-	struct view view = fast->builder.binder.view;
-	bool waits_have_atoms = fast->loop.parser.format.waits_have_atoms;
-	struct target_cache *cache = fast->caches, *stalest = cache;
-
-	for (; cache < fast->caches + TARGET_CACHES; cache++) {
-		if (view_equal(cache->view, view) && cache->waits_have_atoms == waits_have_atoms)
-			break;
-		if (cache->last_use < stalest->last_use)
-			stalest = cache;
-	}
-	if (cache == fast->caches + TARGET_CACHES) {
-		cache = stalest;
-		cache->view = view;
-		cache->waits_have_atoms = waits_have_atoms;
-		for (size_t i = 0; i < COUNT_OF(cache->targets); i++)
-			cache->targets[i].address = NO_TARGET;
-		for (size_t i = 0; i < NO_CODE_SLOTS; i++)
-			cache->no_code[i] = NO_TARGET;
-	}
-	cache->last_use = ++fast->uses;
-	fast->cache = cache;
-	fast->loop.targets = cache->targets;
+	fast->cache = target_cache_of(&fast->caches, fast->builder.binder.view,
+				      fast->loop.parser.format.waits_have_atoms);
+	fast->loop.targets = fast->cache->targets;
 }
 
 /* The builder, with the loop's ranges handed over. */
@@ -193,23 +137,9 @@ static void emit(struct fast *fast, uint32_t exit)
 
 static bool pop_return(struct fast *fast)
 {
-	struct return_stack *returns = &fast->returns;
+	uint64_t address;
 
-	if (!returns->pop_is_due || !returns->count)
-		return false;
-	returns->pop_is_due = false;
-	returns->count--;
-	return go_to(fast, returns->addresses[returns->top-- % RETURN_STACK_SIZE]);
-}
-
-/* An indirect call that no address follows goes to the return address that it has just pushed. */
-static void track_returns(struct return_stack *returns, enum ending ending, uint64_t after)
-{
-	if ((ending == ENDING_CALL || ending == ENDING_INDIRECT_CALL) && !returns->is_shut) {
-		returns->addresses[++returns->top % RETURN_STACK_SIZE] = after;
-		returns->count = MIN(returns->count + 1, RETURN_STACK_SIZE);
-	}
-	returns->pop_is_due = !ending_is_direct(ending);
+	return return_stack_pop(&fast->returns, &address) && go_to(fast, address);
 }
 
 static void set_link(struct fast *fast, uint32_t exit, uint32_t next)
@@ -236,7 +166,7 @@ static bool leave_block(struct fast *fast, bool taken)
 		return false;
 	emit(fast, exit);
 	if (taken && fast->returns.enabled)
-		track_returns(&fast->returns, block->ending, after);
+		return_stack_branch(&fast->returns, block->ending, after);
 	if (!ending_is_direct(block->ending)) {
 		fast->loop.at.exit = PLACE_AWAITS_TARGET;
 		if (block->ending != ENDING_EXCEPTION_RETURN)
@@ -299,8 +229,8 @@ static bool follow_with_returns(struct fast *fast)
 		const struct block *block = current_block(fast);
 
 		if (block->ending != ENDING_JUMP)
-			track_returns(&fast->returns, block->ending,
-				      current_address(fast) + block->size);
+			return_stack_branch(&fast->returns, block->ending,
+					    current_address(fast) + block->size);
 		emit(fast, exit);
 		loop->at.exit = linked;
 		loop->atoms >>= 1;
@@ -416,7 +346,7 @@ static bool on_trace_on(struct fast *fast, const struct etm4_packet *packet)
 	builder_trace_on(builder_of(fast), packet->start - fast->piece->bytes.items);
 	if (fast->has_context)
 		fast->loop.at.exit = PLACE_AWAITS_START;
-	fast->returns.count = fast->returns.pop_is_due = 0;
+	return_stack_empty(&fast->returns);
 	return follow_view(fast);
 }
 
@@ -429,7 +359,7 @@ static bool synchronise(struct fast *fast)
 	fast->loop.at.exit = PLACE_UNSYNCHRONISED;
 	fast->early_address = UNKNOWN_ADDRESS;
 	fast->has_context = false;
-	fast->returns.count = fast->returns.pop_is_due = 0;
+	return_stack_empty(&fast->returns);
 	if (parser->next == parser->end)
 		return true;
 	if (etm4_parse(parser, &packet) != ETM4_IS_SYNC)
@@ -454,7 +384,7 @@ static bool on_packet(struct fast *fast, enum etm4_kind kind, const struct etm4_
 	case ETM4_IS_TRACE_ON:
 		return on_trace_on(fast, packet);
 	case ETM4_IS_TRACE_INFO:
-		fast->returns.count = fast->returns.pop_is_due = 0;
+		return_stack_empty(&fast->returns);
 		fast->returns.is_shut = true;
 		return packet->is_plain;
 	case ETM4_IS_EXCEPTION_RETURN:
@@ -477,30 +407,12 @@ static bool on_packet(struct fast *fast, enum etm4_kind kind, const struct etm4_
 	}
 }
 
-/* Passes atoms, and the addresses without code that they follow, while none of it will be seen. */
-static void pass_hidden(struct fast *fast)
-{
-	struct etm4_parser *parser = &fast->loop.parser;
-
-	for (uint64_t address;; fast->no_code_address = address) {
-		while (*parser->next >= ETM4_FIRST_ATOM)
-			parser->next++;
-		const uint8_t *after = read_address(parser->next, parser->history, &address);
-
-		if (!after || after >= parser->end || *after < ETM4_FIRST_ATOM ||
-		    *no_code_slot(fast, address) != address)
-			return;
-		push_address(parser->history, address);
-		parser->next = after;
-	}
-}
-
 static enum loop_stop run_hot_loop(struct fast *fast)
 {
 	if (fast->returns.enabled)
 		return STOP_AT_PACKET;
 	if (fast->loop.at.exit == PLACE_BLIND && builder_repeats_hidden_address(builder_of(fast))) {
-		pass_hidden(fast);
+		hidden_loop(&fast->loop.parser, fast->cache, &fast->no_code_address);
 		return STOP_AT_PACKET;
 	}
 	return fast->builder.abridger
@@ -534,31 +446,19 @@ static bool run(struct fast *fast)
 	return false;
 }
 
-/* Room for the most that the bytes can give, so the loop never checks. Few pages are touched. */
-static struct error *make_room_for_ranges(struct fast *fast)
+/* Room for the most that the bytes can give, so that the loops never check. */
+static struct error *make_room(struct fast *fast, bool abridges)
 {
 	struct piece *piece = fast->piece;
-	size_t most = ETM4_MOST_ATOMS * piece->bytes.count + 1;
+	const size_t bytes = piece->bytes.count, limit = MOST_STRETCHES_A_BYTE * bytes;
 
-	/* Growing it would copy, and so touch, all of them. */
-	if (most > piece->ranges.capacity) {
-		array_free(&piece->ranges);
-		TRY_ALLOC(array_reserve(&piece->ranges, most + most / 2));
+	if (!abridges) {
+		TRY(piece_reserve_ranges(piece, ETM4_MOST_ATOMS * bytes + 1));
+		fast->out = piece->ranges.items;
+		return NULL;
 	}
-	fast->out = piece->ranges.items;
-	return NULL;
-}
-
-static struct error *make_room_for_stretches(struct fast *fast)
-{
-	struct piece *piece = fast->piece;
-	size_t limit = MOST_STRETCHES_A_BYTE * piece->bytes.count;
-	size_t most = limit + (MOST_HOP_STRETCHES + 1) * piece->bytes.count + 2 * ETM4_MOST_ATOMS;
-
-	if (most > piece->stretches.capacity) {
-		array_free(&piece->stretches);
-		TRY_ALLOC(array_reserve(&piece->stretches, most + most / 2));
-	}
+	TRY(piece_reserve_stretches(piece, limit + (MOST_HOP_STRETCHES + 1) * bytes +
+						   2 * ETM4_MOST_ATOMS));
 	fast->abridger = (struct abridger){ fast->decoding->digester.exits, piece->stretches.items,
 					    .limit = piece->stretches.items + limit };
 	return NULL;
@@ -568,7 +468,7 @@ static struct error *try_piece(struct fast *fast, bool abridges)
 {
 	struct piece *piece = fast->piece;
 
-	TRY(abridges ? make_room_for_stretches(fast) : make_room_for_ranges(fast));
+	TRY(make_room(fast, abridges));
 	builder_begin(&fast->builder, fast->decoding, piece);
 	fast->builder.abridger = abridges ? &fast->abridger : NULL;
 	fast->loop = (struct loop){

@@ -1,11 +1,11 @@
 /*
- * What the fast path's two hot loops share. Each follows atoms over linked blocks, and the
- * addresses of known targets: one writes ranges, and the other stretches.
+ * What the fast path's hot loops share. They follow atoms over linked blocks, and the addresses of
+ * known targets: one writes ranges, and another stretches.
  */
 #pragma once
 
 #include "common/etm4.h"
-#include "decode/flow/engine/blocks.h"
+#include "decode/flow/engine/targets.h"
 
 /*
  * Where the flow is, as a block's index times two, or one of these. They are exits of the reserved
@@ -20,21 +20,6 @@ enum place {
 	PLACE_UNSYNCHRONISED = 10,
 	PLACE_FIRST_BLOCK = 2 * RESERVED_BLOCKS,
 };
-
-/* Recent branch targets in one view: a direct-mapped cache, so a look-up is one comparison. */
-#define TARGET_BITS 13
-
-#define NO_TARGET 2 /* no packet gives this: A64 addresses are aligned, and Thumb ones odd */
-
-struct target {
-	uint64_t address; /* NO_TARGET when empty */
-	struct range range;
-};
-
-static inline size_t target_slot(uint64_t address)
-{
-	return address >> 2 & ((1 << TARGET_BITS) - 1);
-}
 
 /* A hop is what one packet of atoms did from one place. These too are a direct-mapped cache. */
 #define HOP_BITS 13
@@ -107,7 +92,9 @@ read_address(const uint8_t *packet, const uint64_t history[ETM4_HISTORY_SIZE], u
 		return packet + 3;
 	}
 	if (header - ETM4_ADDRESS_MATCH < ETM4_HISTORY_SIZE) {
-		*address = history[header - ETM4_ADDRESS_MATCH];
+		*address = header == ETM4_ADDRESS_MATCH       ? history[0]
+			   : header == ETM4_ADDRESS_MATCH + 1 ? history[1]
+							      : history[2];
 		return packet + 1;
 	}
 	if (header == ETM4_ADDRESS_32) {

@@ -101,6 +101,15 @@ struct piece {
 	bool decoded;
 };
 
+/* Each discards what the piece had of them, if it has to grow. */
+MUST_CHECK struct error *piece_reserve_ranges(struct piece *piece, size_t most);
+MUST_CHECK struct error *piece_reserve_stretches(struct piece *piece, size_t most);
+
+/* Gives the memory of its ranges and stretches back to the kernel. */
+void piece_shed_output(struct piece *piece);
+
+void piece_free(struct piece *piece);
+
 /* Points the item of one of the piece's batches at its ranges or stretches. */
 static inline void piece_place_batch(const struct piece *piece, const struct entry *entry,
 				     struct item *item)

@@ -2,8 +2,6 @@
 #include "decode/flow/engine/pipeline.h"
 
 #include <signal.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "decode/flow/engine/cut.h"
 #include "decode/flow/engine/fast.h"
@@ -104,25 +102,12 @@ static size_t weight_of(const struct piece *piece)
 	return 1 + piece->bytes.count / USUAL_PIECE_SIZE;
 }
 
-/* free() would leave the pages with the heap of whichever thread had decoded the piece. */
-static void release_pages(void *items, size_t size)
-{
-	const size_t page = sysconf(_SC_PAGESIZE);
-	const size_t head = -(uintptr_t)items % page;
-
-	if (size > head)
-		madvise((char *)items + head, (size - head) / page * page, MADV_DONTNEED);
-}
-
 static void recycle(struct pipeline *pipeline, struct piece *piece)
 {
 	if (!piece)
 		return;
-	if (weight_of(piece) > 1) {
-		release_pages(piece->ranges.items, piece->ranges.capacity * sizeof(struct range));
-		release_pages(piece->stretches.items,
-			      piece->stretches.capacity * sizeof(struct stretch));
-	}
+	if (weight_of(piece) > 1)
+		piece_shed_output(piece);
 	opencsd_free(TAKE(piece->open_decoder));
 	error_free(TAKE(piece->error));
 	piece->next = pipeline->spares;
@@ -404,13 +389,7 @@ static void free_pieces(struct piece *piece)
 {
 	for (struct piece *next; piece; piece = next) {
 		next = piece->next;
-		array_free(&piece->bytes);
-		array_free(&piece->marks);
-		array_free(&piece->ranges);
-		array_free(&piece->stretches);
-		array_free(&piece->entries);
-		array_free(&piece->digests);
-		free(piece);
+		piece_free(piece);
 	}
 }
 
