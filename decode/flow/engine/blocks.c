@@ -4,8 +4,8 @@
 #include "common/units.h"
 #include "decode/isa/branches.h"
 
-/* Code that runs lies close together, so a table for each span misses the cache less than a map. */
-#define SPAN_INSTRUCTIONS 64
+/* Code that runs lies close together, so small tables miss the cache less than a map alone. */
+#define TABLE_ROWS 64
 
 struct error *blocks_init(struct blocks *blocks)
 {
@@ -22,7 +22,7 @@ void blocks_free(struct blocks *blocks)
 	blocks_release(blocks->flags, 1);
 	map_free(&blocks->walked[false]);
 	map_free(&blocks->walked[true]);
-	array_free(&blocks->starts);
+	array_free(&blocks->tables);
 	map_free(&blocks->given);
 }
 
@@ -72,19 +72,24 @@ static struct error *walk(struct blocks *blocks, const struct region *region, ui
 	return append(blocks, &block, BLOCK_UNFINISHED, added);
 }
 
+/* The new table's place in `tables`, plus one; or 0 when memory is short. */
+static uint32_t add_table(struct blocks *blocks)
+{
+	return array_extend(&blocks->tables, blocks->tables.count + TABLE_ROWS) ? blocks->tables.count - TABLE_ROWS + 1 : 0;
+}
+
 static struct error *find_or_walk(struct blocks *blocks, const struct region *region,
 				  uint32_t offset, bool waits_have_atoms, uint32_t *index)
 {
-	const uint32_t instruction = offset / A64_SIZE % SPAN_INSTRUCTIONS;
-	struct map_entry *span = map_add(&blocks->walked[waits_have_atoms],
-					 map_key(region->index, offset - instruction * A64_SIZE));
+	const uint32_t instruction = offset / A64_SIZE, span = instruction / TABLE_ROWS;
+	struct map_entry *area = map_add(&blocks->walked[waits_have_atoms], map_key(region->index, span / TABLE_ROWS));
 
-	TRY_ALLOC(span);
-	if (!span->value) {
-		TRY_ALLOC(array_extend(&blocks->starts, blocks->starts.count + SPAN_INSTRUCTIONS));
-		span->value = blocks->starts.count - SPAN_INSTRUCTIONS + 1;
-	}
-	uint32_t *start = &blocks->starts.items[span->value - 1 + instruction];
+	TRY_ALLOC(area && (area->value || (area->value = add_table(blocks))));
+	const size_t row = area->value - 1 + span % TABLE_ROWS;
+	const uint32_t table = blocks->tables.items[row] ?: add_table(blocks);
+
+	TRY_ALLOC(blocks->tables.items[row] = table);
+	uint32_t *start = &blocks->tables.items[table - 1 + instruction % TABLE_ROWS];
 
 	if (!*start)
 		TRY(walk(blocks, region, offset, waits_have_atoms, start));
@@ -95,6 +100,7 @@ static struct error *find_or_walk(struct blocks *blocks, const struct region *re
 struct error *blocks_walk(struct blocks *blocks, const struct region *region, uint32_t offset,
 			  bool waits_have_atoms, uint32_t *index)
 {
+	__builtin_prefetch(region->bytes + offset);
 	pthread_mutex_lock(&blocks->lock);
 	struct error *error = find_or_walk(blocks, region, offset, waits_have_atoms, index);
 

@@ -37,10 +37,12 @@ struct blocks {
 	uint8_t *flags;
 	pthread_mutex_t lock;
 	uint32_t count;
-	/* By whether waits have atoms: from a span of code to its place in `starts`, plus one. */
+	/*
+	 * By whether waits have atoms: from an area of code to its table. That leads to a table for
+	 * each span in it, and those to the block that starts at each instruction, or 0.
+	 */
 	struct map walked[2];
-	ARRAY(uint32_t)
-	starts; /* for each instruction of a span, the block that starts there or 0 */
+	ARRAY(uint32_t) tables;
 	struct map given;
 };
 
