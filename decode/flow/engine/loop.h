@@ -21,7 +21,7 @@ enum place {
 	PLACE_FIRST_BLOCK = 2 * RESERVED_BLOCKS,
 };
 
-/* A hop is what one packet of atoms did from one place. These too are a direct-mapped cache. */
+/* A hop is what packets of atoms did from one place. Hops are kept in a direct-mapped cache. */
 #define HOP_BITS 13
 #define HEADER_BITS 8
 
@@ -92,9 +92,7 @@ read_address(const uint8_t *packet, const uint64_t history[ETM4_HISTORY_SIZE], u
 		return packet + 3;
 	}
 	if (header - ETM4_ADDRESS_MATCH < ETM4_HISTORY_SIZE) {
-		*address = header == ETM4_ADDRESS_MATCH       ? history[0]
-			   : header == ETM4_ADDRESS_MATCH + 1 ? history[1]
-							      : history[2];
+		*address = history[header - ETM4_ADDRESS_MATCH];
 		return packet + 1;
 	}
 	if (header == ETM4_ADDRESS_32) {

@@ -5,6 +5,7 @@
 
 #define MOST_HOP_ATOMS 5 /* only the packets for long runs of taken branches have more */
 
+/* Of one packet. */
 struct range_hop {
 	uint32_t key; /* 0 when empty */
 	uint32_t place;

@@ -1,6 +1,55 @@
 /* Most of a report's time is spent here. Everything rare is left to the caller. */
 #include "decode/flow/engine/stretch_loop.h"
 
+/*
+ * A hop's shape is 0 in the usual case, so that one test will do. From the lowest bit, it has the
+ * count of its stretches, that of the packets in its key that it had no room for, and its end.
+ */
+#define COUNT_BITS 2
+#define UNUSED_BITS 2
+
+static inline uint32_t shape_of(uint32_t count, uint32_t unused, uint32_t place)
+{
+	return ((place ^ PLACE_AWAITS_TARGET) << UNUSED_BITS | unused) << COUNT_BITS | count;
+}
+
+static inline uint32_t shape_count(uint32_t shape)
+{
+	return shape % (1 << COUNT_BITS);
+}
+
+static inline uint32_t shape_unused(uint32_t shape)
+{
+	return (shape >> COUNT_BITS) % (1 << UNUSED_BITS);
+}
+
+static inline uint32_t shape_place(uint32_t shape)
+{
+	return shape >> (COUNT_BITS + UNUSED_BITS) ^ PLACE_AWAITS_TARGET;
+}
+
+/* The key of the packets of atoms at `next`, and how many they are. No hop has that of none. */
+static inline uint64_t key_at(uint32_t place, const uint8_t *next, size_t *size)
+{
+	uint32_t word;
+
+	if (likely(next[1] < ETM4_FIRST_ATOM)) {
+		*size = 1;
+		return hop_key(hop_base(place), *next);
+	}
+	memcpy(&word, next, sizeof word);
+	word = le32toh(word);
+	/* The top bit of each byte that is no packet of atoms, and of the one after the word. */
+	const uint64_t others = (word & word << 1 & 0x80808080U) ^ 0x8080808080ULL;
+	const uint32_t packets = word & (others ^ (others - 1)) >> 8;
+
+	/* The slot is taken from the lower half, and must depend on all the packets. */
+	const uint32_t spread = packets * 0x9e3779b1U >> 13;
+
+	*size = (unsigned)__builtin_ctzll(others) / 8;
+	return (uint64_t)packets << 32 | (hop_base(place) + spread);
+}
+
 /* A hop is in its own slot or the one beside it: two that clash would drive each other out. */
 static inline struct stretch_hop *slot_of(const struct stretch_hop *hops, uint32_t key, bool is_own)
 {
@@ -23,35 +72,62 @@ static void keep_hop(struct stretch_hop *hops, const struct stretch_hop *hop)
 	*own = *hop;
 }
 
-/* False unless all the atoms have links, and all the blocks up to the next are learnt. */
-static bool learn_hop(struct stretch_hop *hops, const struct loop *loop,
-		      const struct exit_entry *exits, uint32_t header)
+enum extension {
+	EXTENDED,
+	FULL,
+	NOT_LEARNT, /* an atom has no link, or a block up to the next is not learnt */
+};
+
+/* Adds a packet of atoms to a hop. */
+static enum extension extend_hop(struct stretch_hop *hop, const struct link *links,
+				 const struct exit_entry *exits, uint32_t header)
 {
-	uint32_t place = loop->at.exit, atoms = etm4_atoms[header - ETM4_FIRST_ATOM];
-	struct stretch_hop learnt = { .key = hop_key(hop_base(place), header) };
+	uint32_t place = shape_place(hop->shape), count = shape_count(hop->shape);
+	uint32_t insns = hop->insns, exit = 0;
+
+	for (uint32_t atoms = etm4_atoms[header - ETM4_FIRST_ATOM]; atoms != NO_ATOMS;
+	     atoms >>= 1) {
+		exit = place | (atoms & 1);
+		place = __atomic_load_n(&links[exit].next, __ATOMIC_ACQUIRE);
+		if (!place || !exit_advance(&exits[exit]))
+			return NOT_LEARNT;
+		insns += links[exit].insns;
+		if (place == PLACE_AWAITS_TARGET)
+			continue;
+		if (!exit_advance(&exits[place]))
+			return NOT_LEARNT;
+		if (exits[exit].key == exits[place].plain_key)
+			continue;
+		if (count == MOST_HOP_STRETCHES)
+			return FULL;
+		hop->stretches[count++] = (struct stretch){ exit, place, insns };
+	}
+	hop->insns = insns;
+	hop->shape = shape_of(count, 0, place);
+	hop->last_exit = exit;
+	hop->last_key = exits[exit].key;
+	return EXTENDED;
+}
+
+static bool learn_hop(struct stretch_hop *hops, const struct loop *loop,
+		      const struct exit_entry *exits)
+{
+	const uint8_t *next = loop->parser.next;
+	const uint32_t place = loop->at.exit;
+	size_t size;
+	struct stretch_hop learnt = { key_at(place, next, &size), .shape = shape_of(0, 0, place) };
+	const uint8_t *const end = next + size;
+	enum extension extension = EXTENDED;
 
 	if (!exit_advance(&exits[place]))
 		return false;
 	learnt.plain_key = exits[place].plain_key;
-	for (; atoms != NO_ATOMS; atoms >>= 1) {
-		const uint32_t exit = learnt.last_exit = place | (atoms & 1);
-
-		place = __atomic_load_n(&loop->links[exit].next, __ATOMIC_ACQUIRE);
-		if (!place || !exit_advance(&exits[exit]))
-			return false;
-		learnt.insns += loop->links[exit].insns;
-		learnt.last_key = exits[exit].key;
-		if (place == PLACE_AWAITS_TARGET)
-			continue;
-		if (!exit_advance(&exits[place]))
-			return false;
-		if (learnt.last_key == exits[place].plain_key)
-			continue;
-		if (learnt.count == MOST_HOP_STRETCHES)
-			return false;
-		learnt.stretches[learnt.count++] = (struct stretch){ exit, place, learnt.insns };
-	}
-	learnt.base = hop_base(place);
+	while (next < end &&
+	       (extension = extend_hop(&learnt, loop->links, exits, *next)) == EXTENDED)
+		next++;
+	if (extension == NOT_LEARNT || next == loop->parser.next)
+		return false;
+	learnt.shape |= shape_of(0, end - next, PLACE_AWAITS_TARGET);
 	keep_hop(hops, &learnt);
 	return true;
 }
@@ -61,7 +137,7 @@ static inline bool is_learnt(const struct abridger *abridger, uint32_t place)
 	return exit_advance(&abridger->exits[place]);
 }
 
-/* Follows atoms one by one until one has no link, or a packet starts in a block that is learnt. */
+/* Follows atoms one by one until one has no link, or a packet of another kind comes. */
 static void follow_links(struct loop *loop, struct abridger *abridger)
 {
 	/* Copies, so that the stores of stretches cannot be thought to change them. */
@@ -80,8 +156,7 @@ static void follow_links(struct loop *loop, struct abridger *abridger)
 		abridger_add(&copy, (struct range){ exit, at.mapping }, links[exit].insns);
 		at.exit = linked;
 		atoms >>= 1;
-		if (atoms == NO_ATOMS && *next >= ETM4_FIRST_ATOM && !is_learnt(&copy, linked) &&
-		    copy.out <= copy.limit)
+		if (atoms == NO_ATOMS && *next >= ETM4_FIRST_ATOM && copy.out <= copy.limit)
 			atoms = etm4_atoms[*next++ - ETM4_FIRST_ATOM];
 	}
 	loop->parser.next = next;
@@ -91,15 +166,14 @@ static void follow_links(struct loop *loop, struct abridger *abridger)
 	*abridger = copy;
 }
 
-static inline const struct stretch_hop *find_hop(const struct stretch_hop *hops, uint32_t base,
-						 uint32_t header)
+static inline const struct stretch_hop *find_hop(const struct stretch_hop *hops, uint64_t key)
 {
-	uint32_t key = hop_key(base, header);
+	const struct stretch_hop *hop = slot_of(hops, key, true);
 
-	if (likely(slot_of(hops, key, true)->key == key))
-		return slot_of(hops, key, true);
-	__asm__("" : "+r"(key)); /* or the usual way keeps a copy of its offset for this one */
-	return slot_of(hops, key, false)->key == key ? slot_of(hops, key, false) : NULL;
+	if (likely(hop->key == key))
+		return hop;
+	hop = (const void *)((uintptr_t)hop ^ sizeof *hop);
+	return hop->key == key ? hop : NULL;
 }
 
 static inline struct stretch *put_stretch(struct stretch *out, const struct stretch *stretch,
@@ -110,18 +184,6 @@ static inline struct stretch *put_stretch(struct stretch *out, const struct stre
 	return out + 1;
 }
 
-static inline struct stretch *put_hop(struct stretch *out, const struct stretch_hop *hop,
-				      uint32_t done)
-{
-	if (!hop->count)
-		return out;
-	out = put_stretch(out, &hop->stretches[0], done);
-	if (likely(hop->count == 1))
-		return out;
-	put_stretch(put_stretch(out, &hop->stretches[1], done), &hop->stretches[2], done);
-	return out + hop->count - 1;
-}
-
 /* Where the hot loop has got to. */
 struct hopper {
 	const uint8_t *next;
@@ -129,6 +191,33 @@ struct hopper {
 	struct stretch *out;
 	uint32_t done;
 };
+
+/* Takes the last hop's stretches and the hops after it. True if they end at a branch's target. */
+static inline __attribute__((always_inline)) bool finish_row(struct hopper *hopper,
+							     const struct stretch_hop *hops)
+{
+	for (const struct stretch_hop *hop = hopper->last;; hopper->last = hop) {
+		struct stretch *const out = hopper->out;
+		const uint32_t shape = hop->shape;
+		size_t size;
+
+		hopper->out = put_stretch(out, &hop->stretches[0], hopper->done);
+		if (likely(shape == 1)) {
+			hopper->done += hop->insns;
+			return true;
+		}
+		put_stretch(put_stretch(out + 1, &hop->stretches[1], hopper->done),
+			    &hop->stretches[2], hopper->done);
+		hopper->out = out + shape_count(shape);
+		hopper->done += hop->insns;
+		if (shape == shape_count(shape))
+			return true;
+		hopper->next -= shape_unused(shape);
+		if (!(hop = find_hop(hops, key_at(shape_place(shape), hopper->next, &size))))
+			return false;
+		hopper->next += size;
+	}
+}
 
 /* Takes `hop`, which starts at `place`, and those after it. True if they end at a branch's target.
  */
@@ -139,55 +228,56 @@ static inline __attribute__((always_inline)) bool take_row(struct hopper *hopper
 {
 	if (hopper->last->last_key != hop->plain_key)
 		*hopper->out++ = (struct stretch){ hopper->last->last_exit, place, hopper->done };
-	do {
-		hopper->out = put_hop(hopper->out, hop, hopper->done);
-		hopper->done += hop->insns;
-		hopper->last = hop;
-		hopper->next++;
-		if (likely(hop->base == hop_base(PLACE_AWAITS_TARGET)))
-			return true;
-	} while (likely(hop = find_hop(hops, hop->base, *hopper->next)));
-	return false;
+	hopper->last = hop;
+	if (unlikely(hop->shape))
+		return finish_row(hopper, hops);
+	hopper->done += hop->insns;
+	return true;
 }
 
 /* Goes on for as long as the packets are hops, and cached targets that a hop follows. */
 static __attribute__((noinline)) void take_hops(struct loop *loop, const struct stretch_hop *hops,
 						struct abridger *abridger)
 {
-	const struct stretch_hop before = { .base = hop_base(loop->at.exit),
-					    .last_exit = abridger->last.exit,
+	const struct stretch_hop before = { .last_exit = abridger->last.exit,
 					    .last_key = abridger->last_key };
-	const struct target start = { .range = loop->at }, *at = &start;
 	const struct target *const targets = loop->targets;
 	struct hopper hopper = { loop->parser.next, &before, abridger->out, abridger->done };
-	const struct stretch_hop *hop = find_hop(hops, before.base, *hopper.next);
-	bool awaits = hop ? take_row(&hopper, hops, hop, start.range.exit)
-			  : start.range.exit == PLACE_AWAITS_TARGET;
+	const struct stretch_hop *hop;
+	bool awaits = loop->at.exit == PLACE_AWAITS_TARGET;
+	size_t size;
 
+	if (!awaits && (hop = find_hop(hops, key_at(loop->at.exit, hopper.next, &size)))) {
+		hopper.next += size;
+		awaits = take_row(&hopper, hops, hop, loop->at.exit);
+	}
 	while (likely(awaits)) {
 		uint64_t address;
 		const uint8_t *after = read_address(hopper.next, loop->parser.history, &address);
 		const struct target *target = &targets[target_slot(address)];
 
-		if (unlikely(!after || target->address != address ||
-			     !(hop = find_hop(hops, hop_base(target->range.exit), *after))))
+		if (unlikely(!after || target->address != address))
+			break;
+		const struct range at = target->range;
+
+		if (unlikely(!(hop = find_hop(hops, key_at(at.exit, after, &size)))))
 			break;
 		push_address(loop->parser.history, address);
-		hopper.next = after;
-		at = target;
-		awaits = take_row(&hopper, hops, hop, at->range.exit);
+		loop->at.mapping = at.mapping;
+		hopper.next = after + size;
+		awaits = take_row(&hopper, hops, hop, at.exit);
 	}
 	if (hopper.last == &before)
 		return;
 	/* A stretch in which nothing has run yet is begun again with its first range. */
 	abridger->out =
 		hopper.out - (hopper.out > abridger->out && hopper.out[-1].done == hopper.done);
-	abridger->last = (struct range){ hopper.last->last_exit, at->range.mapping };
+	abridger->last = (struct range){ hopper.last->last_exit, loop->at.mapping };
 	abridger->last_key = hopper.last->last_key;
 	loop->insns += hopper.done - abridger->done;
 	abridger->done = hopper.done;
 	loop->parser.next = hopper.next;
-	loop->at = (struct range){ hopper.last->base / hop_base(1), at->range.mapping };
+	loop->at.exit = shape_place(hopper.last->shape);
 }
 
 enum loop_stop stretch_loop(struct loop *loop, struct stretch_hop *hops, struct abridger *abridger)
@@ -215,7 +305,7 @@ enum loop_stop stretch_loop(struct loop *loop, struct stretch_hop *hops, struct 
 			if (target->address != address)
 				return STOP_AT_TARGET;
 			loop->at = target->range;
-		} else if (!learn_hop(hops, loop, abridger->exits, *next)) {
+		} else if (!learn_hop(hops, loop, abridger->exits)) {
 			loop->atoms = etm4_atoms[*next - ETM4_FIRST_ATOM];
 			loop->parser.next++;
 		}

@@ -6,11 +6,11 @@
 
 #define MOST_HOP_STRETCHES 3
 
-/* All its blocks are learnt. It fills a cache line. */
+/* Of up to four packets. All its blocks are learnt. It fills a cache line. */
 struct stretch_hop {
-	uint32_t key;  /* 0 when empty */
-	uint32_t base; /* of the place that it leads to */
-	uint32_t insns, count;
+	uint64_t key; /* 0 when empty */
+	uint32_t insns;
+	uint32_t shape;
 	uint32_t plain_key;           /* of its first block */
 	uint32_t last_exit, last_key; /* of its last range */
 	/* Those that start after one of its atoms. `done` counts from the hop's start. */
