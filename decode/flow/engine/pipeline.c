@@ -271,6 +271,8 @@ struct error *pipeline_next(struct pipeline *pipeline, uint32_t source, struct p
 		queue->handed = queue->first;
 		queue->first = queue->first->next;
 		pipeline->ahead -= weight_of(queue->handed);
+		/* Pieces are slow until their blocks are learnt, so few go ahead at first. */
+		pipeline->most_ahead += pipeline->jobs > 1 && pipeline->most_ahead < MAX_AHEAD;
 		error = TAKE(queue->handed->error);
 		if (is_worth_waking(pipeline))
 			pthread_cond_signal(&pipeline->can_cut);
@@ -358,7 +360,6 @@ struct error *pipeline_seek(struct pipeline *pipeline, const struct piece_origin
 static struct error *start(struct pipeline *pipeline, int jobs)
 {
 	pipeline->jobs = jobs;
-	pipeline->most_ahead = jobs > 1 ? MAX_AHEAD : 0;
 	TRY_ALLOC(pipeline->queues = calloc(pipeline->source_count + 1, sizeof *pipeline->queues));
 	for (int i = 0; i < jobs; i++)
 		TRY(equip(pipeline, &pipeline->workers[i]));
