@@ -11,7 +11,10 @@
 /* A piece's ranges should fit a core's own cache: a byte of trace gives about 14 bytes of them. */
 #define PIECE_SIZE (24 * KIB)
 
-/* With many sources, each of which has a piece in memory. */
+/*
+ * With many sources, each of which has a piece in memory. And at a segment's start: new code is
+ * slow for the rest of the piece in which it first runs.
+ */
 #define MANY_SOURCES 16
 #define SMALL_PIECE_SIZE (2 * KIB)
 
@@ -94,7 +97,8 @@ static struct error *find_end(const struct recording *recording, struct streams 
 	size_t step = recording->sources.count > MANY_SOURCES ? SMALL_PIECE_SIZE : PIECE_SIZE;
 
 	*size = 0;
-	for (size_t from = step; !*size && from < MAX_PIECE_SIZE; from += step) {
+	for (size_t from = piece->first ? SMALL_PIECE_SIZE : step; !*size && from < MAX_PIECE_SIZE;
+	     from += step) {
 		TRY(streams_peek(streams, piece->source, from + step + PREAMBLE_SIZE, window));
 		if (source_is_plain(source))
 			*size = find_clean_cut(source, window, from, from + step);
