@@ -1,6 +1,7 @@
 /* One thread at a time cuts; then it decodes what it cut, while the next one cuts. */
 #include "decode/flow/engine/pipeline.h"
 
+#include <sched.h>
 #include <signal.h>
 
 #include "decode/flow/engine/cut.h"
@@ -11,6 +12,7 @@
 #define MAX_JOBS 12
 #define MAX_AHEAD 16 /* in pieces of the usual size */
 #define USUAL_PIECE_SIZE (32 * KIB)
+#define MOST_YIELDS 256 /* in a row, before a thread sleeps */
 
 struct queue {
 	struct piece *first, *last; /* cut, and not yet handed out */
@@ -26,6 +28,7 @@ struct worker {
 	struct fast *fast;
 	struct opencsd **decoders; /* by source, made when first needed */
 	void *scratch;             /* the digester's */
+	unsigned yields;
 };
 
 struct pipeline {
@@ -200,6 +203,20 @@ static bool work_ahead(struct worker *worker)
 	return best;
 }
 
+/* It may return early. A cut is mostly over sooner than a thread could sleep and be woken. */
+static void await(struct worker *worker, pthread_cond_t *condition)
+{
+	struct pipeline *pipeline = worker->pipeline;
+
+	if (!pipeline->cutting || ++worker->yields % MOST_YIELDS == 0) {
+		pthread_cond_wait(condition, &pipeline->lock);
+		return;
+	}
+	pthread_mutex_unlock(&pipeline->lock);
+	sched_yield();
+	pthread_mutex_lock(&pipeline->lock);
+}
+
 static void *work(void *argument)
 {
 	struct worker *worker = argument;
@@ -208,7 +225,7 @@ static void *work(void *argument)
 	pthread_mutex_lock(&pipeline->lock);
 	while (!pipeline->stopping)
 		if (!work_ahead(worker))
-			pthread_cond_wait(&pipeline->can_cut, &pipeline->lock);
+			await(worker, &pipeline->can_cut);
 	pthread_mutex_unlock(&pipeline->lock);
 	return NULL;
 }
@@ -226,7 +243,7 @@ static struct error *await_piece(struct pipeline *pipeline, uint32_t source, str
 		else if (!queue->first && !pipeline->cutting)
 			produce(self, source);
 		else if (!work_ahead(self))
-			pthread_cond_wait(&pipeline->progressed, &pipeline->lock);
+			await(self, &pipeline->progressed);
 	}
 	return NULL;
 }
