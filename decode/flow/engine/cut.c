@@ -9,7 +9,7 @@
 #include "decode/flow/stream/source.h"
 
 /* A piece's ranges should fit a core's own cache: a byte of trace gives about 14 bytes of them. */
-#define PIECE_SIZE (24 * KIB)
+#define PIECE_SIZE (16 * KIB)
 
 /*
  * With many sources, each of which has a piece in memory. And at a segment's start: new code is
@@ -94,11 +94,11 @@ static struct error *find_end(const struct recording *recording, struct streams 
 			      struct piece *piece, struct window *window, size_t *size)
 {
 	const struct source *source = &recording->sources.items[piece->source];
-	size_t step = recording->sources.count > MANY_SOURCES ? SMALL_PIECE_SIZE : PIECE_SIZE;
+	const bool is_small = piece->first || recording->sources.count > MANY_SOURCES;
+	const size_t step = SMALL_PIECE_SIZE;
 
 	*size = 0;
-	for (size_t from = piece->first ? SMALL_PIECE_SIZE : step; !*size && from < MAX_PIECE_SIZE;
-	     from += step) {
+	for (size_t from = is_small ? SMALL_PIECE_SIZE : PIECE_SIZE; !*size && from < MAX_PIECE_SIZE; from += step) {
 		TRY(streams_peek(streams, piece->source, from + step + PREAMBLE_SIZE, window));
 		if (source_is_plain(source))
 			*size = find_clean_cut(source, window, from, from + step);
