@@ -28,46 +28,50 @@ static inline uint32_t shape_place(uint32_t shape)
 	return shape >> (COUNT_BITS + UNUSED_BITS) ^ PLACE_AWAITS_TARGET;
 }
 
-/* The key of the packets of atoms at `next`, and how many they are. No hop has that of none. */
-static inline uint64_t key_at(uint32_t place, const uint8_t *next, size_t *size)
+/* The packets of atoms that come next. No hop is for a row without any. */
+struct row {
+	uint32_t packets, size;
+	uint32_t hash;
+};
+
+static inline struct row row_at(const uint8_t *next)
 {
 	uint32_t word;
 
-	if (likely(next[1] < ETM4_FIRST_ATOM)) {
-		*size = 1;
-		return hop_key(hop_base(place), *next);
-	}
+	if (likely(next[1] < ETM4_FIRST_ATOM))
+		return (struct row){ *next, 1, hop_key(0, *next) };
 	memcpy(&word, next, sizeof word);
 	word = le32toh(word);
 	/* The top bit of each byte that is no packet of atoms, and of the one after the word. */
 	const uint64_t others = (word & word << 1 & 0x80808080U) ^ 0x8080808080ULL;
 	const uint32_t packets = word & (others ^ (others - 1)) >> 8;
 
-	/* The slot is taken from the lower half, and must depend on all the packets. */
-	const uint32_t spread = packets * 0x9e3779b1U >> 13;
-
-	*size = (unsigned)__builtin_ctzll(others) / 8;
-	return (uint64_t)packets << 32 | (hop_base(place) + spread);
+	return (struct row){ packets, (unsigned)__builtin_ctzll(others) / 8,
+			     packets * 0x9e3779b1U >> 13 };
 }
 
 /* A hop is in its own slot or the one beside it: two that clash would drive each other out. */
-static inline struct stretch_hop *slot_of(const struct stretch_hop *hops, uint32_t key, bool is_own)
+static inline struct stretch_hop *slot_of(const struct stretch_hop *hops, uint32_t place,
+					  struct row row)
 {
-	return (void *)((char *)hops +
-			(hop_offset(key, sizeof *hops) ^ (is_own ? 0 : sizeof *hops)));
+	return (void *)((char *)hops + hop_offset(hop_base(place) + row.hash, sizeof *hops));
 }
 
-static void keep_hop(struct stretch_hop *hops, const struct stretch_hop *hop)
+static inline struct stretch_hop *slot_beside(const struct stretch_hop *slot)
 {
-	struct stretch_hop *own = slot_of(hops, hop->key, true);
-	struct stretch_hop *beside = slot_of(hops, hop->key, false);
+	return (void *)((uintptr_t)slot ^ sizeof *slot);
+}
+
+static void keep_hop(struct stretch_hop *own, const struct stretch_hop *hop)
+{
+	struct stretch_hop *beside = slot_beside(own);
 
 	/* What runs most was most likely met first. */
-	if (own->key && !beside->key) {
+	if (own->place && !beside->place) {
 		*beside = *hop;
 		return;
 	}
-	if (own->key)
+	if (own->place)
 		*beside = *own;
 	*own = *hop;
 }
@@ -114,9 +118,9 @@ static bool learn_hop(struct stretch_hop *hops, const struct loop *loop,
 {
 	const uint8_t *next = loop->parser.next;
 	const uint32_t place = loop->at.exit;
-	size_t size;
-	struct stretch_hop learnt = { key_at(place, next, &size), .shape = shape_of(0, 0, place) };
-	const uint8_t *const end = next + size;
+	const struct row row = row_at(next);
+	struct stretch_hop learnt = { place, row.packets, .shape = shape_of(0, 0, place) };
+	const uint8_t *const end = next + row.size;
 	enum extension extension = EXTENDED;
 
 	if (!exit_advance(&exits[place]))
@@ -128,7 +132,7 @@ static bool learn_hop(struct stretch_hop *hops, const struct loop *loop,
 	if (extension == NOT_LEARNT || next == loop->parser.next)
 		return false;
 	learnt.shape |= shape_of(0, end - next, PLACE_AWAITS_TARGET);
-	keep_hop(hops, &learnt);
+	keep_hop(slot_of(hops, place, row), &learnt);
 	return true;
 }
 
@@ -166,14 +170,15 @@ static void follow_links(struct loop *loop, struct abridger *abridger)
 	*abridger = copy;
 }
 
-static inline const struct stretch_hop *find_hop(const struct stretch_hop *hops, uint64_t key)
+static inline const struct stretch_hop *find_hop(const struct stretch_hop *hops, uint32_t place,
+						 struct row row)
 {
-	const struct stretch_hop *hop = slot_of(hops, key, true);
+	const struct stretch_hop *hop = slot_of(hops, place, row);
 
-	if (likely(hop->key == key))
+	if (likely(hop->place == place) && likely(hop->packets == row.packets))
 		return hop;
-	hop = (const void *)((uintptr_t)hop ^ sizeof *hop);
-	return hop->key == key ? hop : NULL;
+	hop = slot_beside(hop);
+	return hop->place == place && hop->packets == row.packets ? hop : NULL;
 }
 
 static inline struct stretch *put_stretch(struct stretch *out, const struct stretch *stretch,
@@ -199,7 +204,6 @@ static inline __attribute__((always_inline)) bool finish_row(struct hopper *hopp
 	for (const struct stretch_hop *hop = hopper->last;; hopper->last = hop) {
 		struct stretch *const out = hopper->out;
 		const uint32_t shape = hop->shape;
-		size_t size;
 
 		hopper->out = put_stretch(out, &hop->stretches[0], hopper->done);
 		if (likely(shape == 1)) {
@@ -213,9 +217,11 @@ static inline __attribute__((always_inline)) bool finish_row(struct hopper *hopp
 		if (shape == shape_count(shape))
 			return true;
 		hopper->next -= shape_unused(shape);
-		if (!(hop = find_hop(hops, key_at(shape_place(shape), hopper->next, &size))))
+		const struct row row = row_at(hopper->next);
+
+		if (!(hop = find_hop(hops, shape_place(shape), row)))
 			return false;
-		hopper->next += size;
+		hopper->next += row.size;
 	}
 }
 
@@ -245,10 +251,10 @@ static __attribute__((noinline)) void take_hops(struct loop *loop, const struct 
 	struct hopper hopper = { loop->parser.next, &before, abridger->out, abridger->done };
 	const struct stretch_hop *hop;
 	bool awaits = loop->at.exit == PLACE_AWAITS_TARGET;
-	size_t size;
+	struct row row;
 
-	if (!awaits && (hop = find_hop(hops, key_at(loop->at.exit, hopper.next, &size)))) {
-		hopper.next += size;
+	if (!awaits && (hop = find_hop(hops, loop->at.exit, row = row_at(hopper.next)))) {
+		hopper.next += row.size;
 		awaits = take_row(&hopper, hops, hop, loop->at.exit);
 	}
 	while (likely(awaits)) {
@@ -260,11 +266,11 @@ static __attribute__((noinline)) void take_hops(struct loop *loop, const struct 
 			break;
 		const struct range at = target->range;
 
-		if (unlikely(!(hop = find_hop(hops, key_at(at.exit, after, &size)))))
+		if (unlikely(!(hop = find_hop(hops, at.exit, row = row_at(after)))))
 			break;
 		push_address(loop->parser.history, address);
 		loop->at.mapping = at.mapping;
-		hopper.next = after + size;
+		hopper.next = after + row.size;
 		awaits = take_row(&hopper, hops, hop, at.exit);
 	}
 	if (hopper.last == &before)

@@ -8,7 +8,7 @@
 
 /* Of up to four packets. All its blocks are learnt. It fills a cache line. */
 struct stretch_hop {
-	uint64_t key; /* 0 when empty */
+	uint32_t place, packets; /* 0 when empty */
 	uint32_t insns;
 	uint32_t shape;
 	uint32_t plain_key;           /* of its first block */
