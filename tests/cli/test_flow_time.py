@@ -2,6 +2,7 @@
 import pytest
 
 from support import etm, trailer
+from support.assembly import assemble
 from support.command import of_type
 from support.flow import decode_with
 from support.machine import BOOTED, MS, SECOND, US, Machine, Burst
@@ -47,6 +48,38 @@ def test_the_kernels_conversion_is_exact(cstrace, tmp_path, zero, cycles, mask):
     assert [item["time"] for item in flow.items] == [
         zero + (each * mult >> shift) for each in (ticks, ticks + 10)]
     assert flow.account["clock"]["method"] == "exact"
+
+
+TWO_LOOPS = """
+main:   cbnz    x0, main
+        b       other
+other:  cbnz    x0, other
+        b       main
+"""
+
+
+@pytest.mark.parametrize("engine", ["auto", "opencsd"])
+@pytest.mark.parametrize("lead", [0, 3])
+def test_timestamps_that_come_only_at_syncs_date_all_of_a_long_run(cstrace, tmp_path, lead, engine):
+    """Each loop runs from one sync to the next. The timestamp comes `lead` turns after a sync."""
+    code, rounds, times = assemble(TWO_LOOPS), 20, {"main": 7000, "other": 3000}
+    packets, now = b"", SECOND
+    for name in [*times] * rounds + ["main"]:
+        at = getattr(code, name)
+        packets += etm.sync() + (etm.address_with_context(at, 7) if packets else etm.resume(at, 7))
+        packets += etm.atoms("E") * lead + etm.timestamp(now)
+        if now < SECOND + rounds * sum(times.values()):
+            packets += etm.atoms("E") * 3000 + etm.atoms("NE")
+        now += times[name]
+    perf = VirtualCounter(cpu_wide=True, version=2)
+    perf.time_conv(0, 1, 0, 0, 0)
+    perf.process(7, code)
+    perf.chunk({0: packets}, time=2 * SECOND)
+    report = cstrace.json("report", perf.write(tmp_path), "--engine", engine)
+    assert report["time"] == rounds * sum(times.values())
+    found = {function["name"]: function["time"] for function in report["functions"]}
+    for name, time in times.items():
+        assert found[name] == pytest.approx(rounds * time, rel=0.002)
 
 
 def with_pairs(machine, behind=0):

@@ -142,12 +142,6 @@ void builder_begin(struct builder *builder, const struct decoding *decoding, str
 		builder_trace_error(builder, TRACE_ERROR_WRAPPED, UNKNOWN_ADDRESS, piece->skipped);
 }
 
-struct error *builder_end(struct builder *builder)
-{
-	close_ranges(builder);
-	return TAKE(builder->error);
-}
-
 /* What announced the stretch before its context was known belongs to the same thread. */
 static void claim_preamble(struct builder *builder)
 {
@@ -217,16 +211,13 @@ void builder_context(struct builder *builder, size_t offset, const struct contex
 		entry->item.context = merged;
 }
 
-void builder_timestamp(struct builder *builder, size_t offset, uint64_t ticks)
+/* Dates what came since the last timestamp, and returns the time that the ticks stand for. */
+static uint64_t date_entries(struct builder *builder, uint64_t ticks, bool directly_before)
 {
 	const struct decoding *decoding = builder->binder.decoding;
 	struct piece *piece = builder->piece;
-
-	if (!ticks || decoding->clock.method == CLOCK_METHOD_NONE)
-		return;
-	uint64_t converted = trace_clock_time(&decoding->clock, ticks);
-	uint64_t time = decoding_has_times(decoding) ? converted : ticks;
-	bool directly_before = true;
+	const uint64_t converted = trace_clock_time(&decoding->clock, ticks);
+	const uint64_t time = decoding_has_times(decoding) ? converted : ticks;
 
 	close_ranges(builder);
 	for (size_t i = piece->entries.count; i-- > builder->undated;) {
@@ -242,7 +233,37 @@ void builder_timestamp(struct builder *builder, size_t offset, uint64_t ticks)
 	builder->undated = piece->entries.count;
 	builder->time = time;
 	builder->is_fresh = false;
-	binder_timestamp(&builder->binder, offset, ticks, converted);
+	return converted;
+}
+
+static bool is_usable(const struct builder *builder, uint64_t ticks)
+{
+	return ticks && builder->binder.decoding->clock.method != CLOCK_METHOD_NONE;
+}
+
+void builder_timestamp(struct builder *builder, size_t offset, uint64_t ticks)
+{
+	if (is_usable(builder, ticks))
+		binder_timestamp(&builder->binder, offset, ticks,
+				 date_entries(builder, ticks, true));
+}
+
+static bool is_same_context(const struct builder *builder, const struct etm4_packet *packet)
+{
+	const struct context news = context_of_packet(packet);
+	const struct context next = context_updated(&builder->reported, &news);
+
+	return !packet->has_context || context_equal(&next, &builder->reported);
+}
+
+struct error *builder_end(struct builder *builder)
+{
+	const struct closing_stamp *closing = &builder->piece->closing;
+
+	close_ranges(builder);
+	if (is_usable(builder, closing->ticks) && is_same_context(builder, &closing->context))
+		date_entries(builder, closing->ticks, !closing->follows_code);
+	return TAKE(builder->error);
 }
 
 void builder_exception(struct builder *builder, struct exception exception)

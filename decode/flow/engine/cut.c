@@ -57,6 +57,32 @@ static enum start judge_start(const struct source *source, const uint8_t *sync, 
 	return START_CLEAN;
 }
 
+static struct closing_stamp find_closing_stamp(const struct source *source, const uint8_t *sync,
+					       const uint8_t *end)
+{
+	struct etm4_parser parser = { sync, MIN(end, sync + PREAMBLE_SIZE),
+				      .format = source_format(source) };
+	bool heeds_timestamps = !parser.format.marks_timestamps;
+	struct closing_stamp stamp = { 0 };
+
+	for (struct etm4_packet packet;;) {
+		const enum etm4_kind kind = etm4_parse(&parser, &packet);
+
+		if (kind == ETM4_IS_END || kind == ETM4_IS_INVALID || kind == ETM4_IS_TRACE_ON ||
+		    kind == ETM4_IS_EXCEPTION || kind == ETM4_IS_OVERFLOW ||
+		    kind == ETM4_IS_OTHER || (packet.has_context && stamp.context.has_context))
+			return stamp;
+		if (packet.has_context)
+			stamp.context = packet;
+		stamp.follows_code |= kind == ETM4_IS_ATOMS;
+		heeds_timestamps |= kind == ETM4_IS_TIMESTAMP_MARKER;
+		if (kind == ETM4_IS_TIMESTAMP && heeds_timestamps) {
+			stamp.ticks = packet.value;
+			return stamp;
+		}
+	}
+}
+
 /* The offset of the first clean cut from `from` up to `limit`, or 0. */
 static size_t find_clean_cut(const struct source *source, const struct window *window, size_t from,
 			     size_t limit)
@@ -98,13 +124,17 @@ static struct error *find_end(const struct recording *recording, struct streams 
 	const size_t step = SMALL_PIECE_SIZE;
 
 	*size = 0;
-	for (size_t from = is_small ? SMALL_PIECE_SIZE : PIECE_SIZE; !*size && from < MAX_PIECE_SIZE; from += step) {
+	for (size_t from = is_small ? SMALL_PIECE_SIZE : PIECE_SIZE;
+	     !*size && from < MAX_PIECE_SIZE; from += step) {
 		TRY(streams_peek(streams, piece->source, from + step + PREAMBLE_SIZE, window));
 		if (source_is_plain(source))
 			*size = find_clean_cut(source, window, from, from + step);
 	}
-	if (*size)
+	if (*size) {
+		piece->closing = find_closing_stamp(source, window->bytes + *size,
+						    window->bytes + window->size);
 		return NULL;
+	}
 	piece->last = window->size < MAX_PIECE_SIZE + PREAMBLE_SIZE;
 	piece->open_ended = !piece->last;
 	*size = piece->last              ? window->size
@@ -227,7 +257,7 @@ struct error *cut_piece(const struct recording *recording, struct streams *strea
 	piece->offset = window.offset;
 	piece->first = !cutter->in_segment;
 	piece->continues = cutter->open_ended;
-	piece->skipped = piece->marks.count = 0;
+	piece->skipped = piece->marks.count = piece->closing.ticks = 0;
 	piece->last = piece->mid_stream = piece->open_ended = piece->is_cut = false;
 	TRY_ALLOC(array_push(&piece->marks, *window.marks));
 	if (piece->first)

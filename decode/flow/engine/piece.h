@@ -1,6 +1,7 @@
 /* A piece: the unit of work. It is cut from one source's stream, and an engine decodes it whole. */
 #pragma once
 
+#include "common/etm4.h"
 #include "decode/flow/clock.h"
 #include "decode/flow/digester.h"
 #include "decode/flow/engine/blocks.h"
@@ -73,6 +74,13 @@ struct entry {
 /* Zeros after a piece's bytes, so that the fast path may read ahead. */
 #define PIECE_PADDING 16
 
+/* A timestamp soon after a cut. It dates the code before the cut, if the context stays the same. */
+struct closing_stamp {
+	uint64_t ticks; /* or 0 */
+	struct etm4_packet context;
+	bool follows_code; /* of the next piece */
+};
+
 struct opencsd;
 
 struct piece {
@@ -87,6 +95,7 @@ struct piece {
 	bool continues;   /* it needs the decoder that the piece before it left open */
 	bool open_ended;
 	bool is_cut; /* the last, and it ends inside a packet */
+	struct closing_stamp closing;
 
 	ARRAY(struct range) ranges;
 	ARRAY(struct stretch) stretches; /* in their place, if it has any */
