@@ -32,6 +32,12 @@ MUST_CHECK struct error *completeness_start(struct completeness *completeness);
 void completeness_see(struct completeness *completeness, const struct chunk *chunk,
 		      const struct entry *entry);
 
+/* In place of that, for a batch with times that directly follows another of its source. */
+static inline void completeness_run_on(struct completeness *completeness, const struct item *batch)
+{
+	completeness->sources[batch->source].until = batch->end_time;
+}
+
 /* For a gap that it has just seen: whether a selected thread ran between its start and `end`. */
 bool completeness_gap_is_selected(const struct completeness *completeness, uint32_t source,
 				  uint64_t end);

@@ -363,6 +363,24 @@ struct error *flow_next(struct flow *flow, const struct item **result)
 	}
 }
 
+const struct item *flow_run_on(struct flow *flow)
+{
+	const struct sideband_gaps *gaps = &flow->sideband_gaps;
+	uint64_t before = flow->options.filter.end_time ?: UNKNOWN_TIME;
+
+	if (flow->next_sideband_gap < gaps->list.count)
+		before = MIN(before, gaps->list.items[flow->next_sideband_gap].place);
+	if (!decoding_has_times(&flow->decoding) ||
+	    !merge_run_on(&flow->merge, before, &flow->held))
+		return NULL;
+	struct item *item = &flow->held.entry->item;
+
+	completeness_run_on(&flow->completeness, item);
+	flow->account.instructions += item->ranges.insns;
+	item->selected = true;
+	return item;
+}
+
 const struct block *flow_blocks(const struct flow *flow)
 {
 	return flow->decoding.blocks.blocks;

@@ -29,6 +29,12 @@ void flow_stop(struct flow *flow);
 /* The next item, valid until the next call; NULL after the last. */
 MUST_CHECK struct error *flow_next(struct flow *flow, const struct item **item);
 
+/*
+ * For one who needs only each thread's own order, after a selected batch: the thread's next batch,
+ * ahead of other sources' items, if only a timestamp comes before it. Else NULL.
+ */
+const struct item *flow_run_on(struct flow *flow);
+
 /* The blocks, by index. The table never moves, so the pointer may be kept. */
 const struct block *flow_blocks(const struct flow *flow);
 

@@ -69,7 +69,7 @@ static struct error *take_piece(struct merge *merge, struct cursor *cursor)
 	return NULL;
 }
 
-static void date_head(const struct merge *merge, struct cursor *cursor)
+static inline void date_head(const struct merge *merge, struct cursor *cursor)
 {
 	const struct decoding *decoding = merge->decoding;
 	struct entry *entry = head(cursor);
@@ -210,18 +210,8 @@ static struct error *probe(struct merge *merge)
 	return NULL;
 }
 
-struct error *merge_next(struct merge *merge, struct merged *merged)
+static inline void give_head(struct merge *merge, struct merged *merged)
 {
-	if (!merge->cursors)
-		TRY(start(merge));
-	else if (merge->has_given)
-		TRY(advance(merge));
-	while (merge->heap.count && unlikely(merge->heap.items[0]->is_held))
-		TRY(probe(merge));
-	merge->has_given = merge->heap.count > 0;
-	*merged = (struct merged){ .time = UNKNOWN_TIME };
-	if (!merge->has_given)
-		return NULL;
 	struct cursor *cursor = merge->heap.items[0];
 	struct entry *entry = head(cursor);
 	const struct source *source = &merge->decoding->recording->sources.items[cursor->source];
@@ -239,7 +229,38 @@ struct error *merge_next(struct merge *merge, struct merged *merged)
 		entry->item.time = entry->item.end_time = UNKNOWN_TIME;
 	merge->position = MAX(merge->position, entry->position);
 	*merged = (struct merged){ entry, chunk_of(merge, cursor), cursor->key };
+}
+
+struct error *merge_next(struct merge *merge, struct merged *merged)
+{
+	if (!merge->cursors)
+		TRY(start(merge));
+	else if (merge->has_given)
+		TRY(advance(merge));
+	while (merge->heap.count && unlikely(merge->heap.items[0]->is_held))
+		TRY(probe(merge));
+	merge->has_given = merge->heap.count > 0;
+	*merged = (struct merged){ .time = UNKNOWN_TIME };
+	if (merge->has_given)
+		give_head(merge, merged);
 	return NULL;
+}
+
+bool merge_run_on(struct merge *merge, uint64_t before, struct merged *merged)
+{
+	struct cursor *cursor = merge->heap.items[0];
+
+	if (cursor->next + 1 >= cursor->piece->entries.count)
+		return false;
+	const struct entry *last = head(cursor), *next = last + 1;
+
+	if (next->item.kind != ITEM_RANGES || next->item.thread != last->item.thread ||
+	    next->item.time >= before || next->starts_burst)
+		return false;
+	cursor->next++;
+	date_head(merge, cursor);
+	give_head(merge, merged);
+	return true;
 }
 
 bool merge_can_save(const struct merge *merge)

@@ -31,6 +31,12 @@ struct merged {
 /* The result lives until the next call. */
 MUST_CHECK struct error *merge_next(struct merge *merge, struct merged *merged);
 
+/*
+ * After a batch, gives its source's next entry out of turn, if that is a batch of the same thread
+ * and starts before the time `before`.
+ */
+bool merge_run_on(struct merge *merge, uint64_t before, struct merged *merged);
+
 /* Whether each source's piece can be decoded by itself. */
 bool merge_can_save(const struct merge *merge);
 

@@ -260,6 +260,19 @@ static struct error *carry_on(struct ranges *ranges)
 	return spend_plainly(ranges);
 }
 
+/* The thread's next batch may follow out of turn, unless a runtime lets threads share stacks. */
+static struct error *run_on(struct ranges *ranges)
+{
+	const struct feed *input = ranges->threads->visits->input;
+	const bool may = ranges->takes_plain_calls && ranges->item->selected && !input->stage &&
+			 !ranges->task->context->store.runtime_states.count;
+
+	TRY(end_ranges(ranges));
+	const struct item *next = may ? flow_run_on(input->flow) : NULL;
+
+	return next ? ranges_start(ranges, ranges->task, next) : NULL;
+}
+
 struct error *ranges_continue(struct ranges *ranges)
 {
 	struct batch *batch = &ranges->batch;
@@ -275,5 +288,5 @@ struct error *ranges_continue(struct ranges *ranges)
 		if (only_sums && !callers_are_found(ranges->task))
 			TRY(spend_plainly(ranges));
 	}
-	return ranges->excerpt ? take_excerpt(ranges) : end_ranges(ranges);
+	return ranges->excerpt ? take_excerpt(ranges) : run_on(ranges);
 }

@@ -29,5 +29,5 @@ void ranges_free(struct ranges *ranges);
 MUST_CHECK struct error *ranges_start(struct ranges *ranges, struct task *task,
 				      const struct item *item);
 
-/* Goes on for a while: `item` is NULL once the batch is done. */
+/* Goes on for a while: `item` is NULL once the batch is done, and any that it took after it. */
 MUST_CHECK struct error *ranges_continue(struct ranges *ranges);
