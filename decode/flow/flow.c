@@ -363,15 +363,23 @@ struct error *flow_next(struct flow *flow, const struct item **result)
 	}
 }
 
+/* A selection by time may follow an index, whose places hold only in the usual order. */
+static bool may_run_on(const struct flow *flow)
+{
+	const struct flow_filter *filter = &flow->options.filter;
+
+	return decoding_has_times(&flow->decoding) && !filter->start_time && !filter->end_time &&
+	       flow->watch.progress == FLOW_NEVER;
+}
+
 const struct item *flow_run_on(struct flow *flow)
 {
 	const struct sideband_gaps *gaps = &flow->sideband_gaps;
-	uint64_t before = flow->options.filter.end_time ?: UNKNOWN_TIME;
+	const uint64_t next_gap = flow->next_sideband_gap < gaps->list.count
+					  ? gaps->list.items[flow->next_sideband_gap].place
+					  : UNKNOWN_TIME;
 
-	if (flow->next_sideband_gap < gaps->list.count)
-		before = MIN(before, gaps->list.items[flow->next_sideband_gap].place);
-	if (!decoding_has_times(&flow->decoding) ||
-	    !merge_run_on(&flow->merge, before, &flow->held))
+	if (!may_run_on(flow) || !merge_run_on(&flow->merge, next_gap, &flow->held))
 		return NULL;
 	struct item *item = &flow->held.entry->item;
 

@@ -31,7 +31,8 @@ MUST_CHECK struct error *flow_next(struct flow *flow, const struct item **item);
 
 /*
  * For one who needs only each thread's own order, after a selected batch: the thread's next batch,
- * ahead of other sources' items, if only a timestamp comes before it. Else NULL.
+ * ahead of other sources' items, if only a timestamp comes before it and no time is selected. Else
+ * NULL.
  */
 const struct item *flow_run_on(struct flow *flow);
 
