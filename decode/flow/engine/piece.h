@@ -114,6 +114,12 @@ struct piece {
 MUST_CHECK struct error *piece_reserve_ranges(struct piece *piece, size_t most);
 MUST_CHECK struct error *piece_reserve_stretches(struct piece *piece, size_t most);
 
+static inline size_t piece_output_size(const struct piece *piece)
+{
+	return piece->ranges.count * sizeof(struct range) +
+	       piece->stretches.count * sizeof(struct stretch);
+}
+
 /* Gives the memory of its ranges and stretches back to the kernel. */
 void piece_shed_output(struct piece *piece);
 

@@ -12,7 +12,8 @@
 #define MAX_JOBS 12
 #define MAX_AHEAD 16 /* in pieces of the usual size */
 #define USUAL_PIECE_SIZE (32 * KIB)
-#define MOST_YIELDS 256 /* in a row, before a thread sleeps */
+#define MOST_KEPT_OUTPUT MIB /* of a long piece, for the next to use */
+#define MOST_YIELDS 256      /* in a row, before a thread sleeps */
 
 struct queue {
 	struct piece *first, *last; /* cut, and not yet handed out */
@@ -109,7 +110,7 @@ static void recycle(struct pipeline *pipeline, struct piece *piece)
 {
 	if (!piece)
 		return;
-	if (weight_of(piece) > 1)
+	if (weight_of(piece) > 1 && piece_output_size(piece) > MOST_KEPT_OUTPUT)
 		piece_shed_output(piece);
 	opencsd_free(TAKE(piece->open_decoder));
 	error_free(TAKE(piece->error));
