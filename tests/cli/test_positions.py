@@ -1,4 +1,5 @@
 """Long traces: starting in the middle, the cache of positions, and stacks on several threads."""
+import json
 import os
 import shutil
 import sys
@@ -36,6 +37,17 @@ def test_a_stretch_of_time_is_as_if_all_were_decoded(cstrace, traces):
     end = max(item["time"] for item in cstrace.items(path, "--last", 5) if item["type"] == "range")
     for command in at_times(START_NS, end):
         assert_same_as_unindexed(cstrace, path, command)
+
+
+def test_the_sums_of_all_stretches_of_time_make_the_whole(cstrace, traces):
+    trace = traces["cpuwide"]
+    end = max(item["time"] for item in cstrace.items(trace.path, "--last", 5)
+              if item["type"] == "range")
+    cuts = ["", *(f"{(START_NS + (end - START_NS) * i / 60) / 1e9:.9f}" for i in range(1, 60)), ""]
+    # A stretch in which nothing ran is an error.
+    reports = (cstrace.run("report", trace.path, "--json", "--time", f"{start},{stop}",
+                           status=(0, 1)).stdout for start, stop in zip(cuts, cuts[1:]))
+    assert sum(json.loads(text)["instructions"] for text in reports if text) == trace.instructions
 
 
 def test_each_choice_of_threads_has_its_own_index(cstrace, traces):
