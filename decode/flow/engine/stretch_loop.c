@@ -30,8 +30,8 @@ static inline uint32_t shape_place(uint32_t shape)
 
 /* The packets of atoms that come next. No hop is for a row without any. */
 struct row {
-	uint32_t packets, size;
-	uint32_t hash;
+	uint32_t packets, hash;
+	const uint8_t *end;
 };
 
 static inline struct row row_at(const uint8_t *next)
@@ -39,15 +39,15 @@ static inline struct row row_at(const uint8_t *next)
 	uint32_t word;
 
 	if (likely(next[1] < ETM4_FIRST_ATOM))
-		return (struct row){ *next, 1, hop_key(0, *next) };
+		return (struct row){ *next, hop_key(0, *next), next + 1 };
 	memcpy(&word, next, sizeof word);
 	word = le32toh(word);
 	/* The top bit of each byte that is no packet of atoms, and of the one after the word. */
 	const uint64_t others = (word & word << 1 & 0x80808080U) ^ 0x8080808080ULL;
 	const uint32_t packets = word & (others ^ (others - 1)) >> 8;
 
-	return (struct row){ packets, (unsigned)__builtin_ctzll(others) / 8,
-			     packets * 0x9e3779b1U >> 13 };
+	return (struct row){ packets, packets * 0x9e3779b1U >> 13,
+			     next + (unsigned)__builtin_ctzll(others) / 8 };
 }
 
 /* A hop is in its own slot or the one beside it: two that clash would drive each other out. */
@@ -120,18 +120,17 @@ static bool learn_hop(struct stretch_hop *hops, const struct loop *loop,
 	const uint32_t place = loop->at.exit;
 	const struct row row = row_at(next);
 	struct stretch_hop learnt = { place, row.packets, .shape = shape_of(0, 0, place) };
-	const uint8_t *const end = next + row.size;
 	enum extension extension = EXTENDED;
 
 	if (!exit_advance(&exits[place]))
 		return false;
 	learnt.plain_key = exits[place].plain_key;
-	while (next < end &&
+	while (next < row.end &&
 	       (extension = extend_hop(&learnt, loop->links, exits, *next)) == EXTENDED)
 		next++;
 	if (extension == NOT_LEARNT || next == loop->parser.next)
 		return false;
-	learnt.shape |= shape_of(0, end - next, PLACE_AWAITS_TARGET);
+	learnt.shape |= shape_of(0, row.end - next, PLACE_AWAITS_TARGET);
 	keep_hop(slot_of(hops, place, row), &learnt);
 	return true;
 }
@@ -221,7 +220,7 @@ static inline __attribute__((always_inline)) bool finish_row(struct hopper *hopp
 
 		if (!(hop = find_hop(hops, shape_place(shape), row)))
 			return false;
-		hopper->next += row.size;
+		hopper->next = row.end;
 	}
 }
 
@@ -254,9 +253,12 @@ static __attribute__((noinline)) void take_hops(struct loop *loop, const struct 
 	struct row row;
 
 	if (!awaits && (hop = find_hop(hops, loop->at.exit, row = row_at(hopper.next)))) {
-		hopper.next += row.size;
+		hopper.next = row.end;
 		awaits = take_row(&hopper, hops, hop, loop->at.exit);
 	}
+	/* Volatile, or the loop keeps a flag for the test after it. */
+	const uint8_t *volatile const first_address = hopper.next;
+
 	while (likely(awaits)) {
 		uint64_t address;
 		const uint8_t *after = read_address(hopper.next, loop->parser.history, &address);
@@ -264,17 +266,18 @@ static __attribute__((noinline)) void take_hops(struct loop *loop, const struct 
 
 		if (unlikely(!after || target->address != address))
 			break;
-		const struct range at = target->range;
+		const uint32_t place = target->range.exit;
 
-		if (unlikely(!(hop = find_hop(hops, at.exit, row = row_at(after)))))
+		if (unlikely(!(hop = find_hop(hops, place, row = row_at(after)))))
 			break;
 		push_address(loop->parser.history, address);
-		loop->at.mapping = at.mapping;
-		hopper.next = after + row.size;
-		awaits = take_row(&hopper, hops, hop, at.exit);
+		hopper.next = row.end;
+		awaits = take_row(&hopper, hops, hop, place);
 	}
 	if (hopper.last == &before)
 		return;
+	if (hopper.next != first_address)
+		loop->at.mapping = targets[target_slot(loop->parser.history[0])].range.mapping;
 	/* A stretch in which nothing has run yet is begun again with its first range. */
 	abridger->out =
 		hopper.out - (hopper.out > abridger->out && hopper.out[-1].done == hopper.done);

@@ -4,7 +4,7 @@
 #include "common/map.h"
 #include "common/partition.h"
 
-#define SLAB_SIZE (32 * KIB)
+#define SLAB_SIZE (64 * KIB)
 
 /* How much is buffered, over all sources, for those that did not ask. */
 #define READ_AHEAD_TOTAL (8 * MIB)
