@@ -12,7 +12,7 @@ struct ranges {
 	struct excerpt_maker maker;
 	struct grafter grafter;
 	bool wants_only_sums;   /* nobody needs to see each call and range */
-	bool takes_plain_calls; /* nor a plain call that is new; excerpts are made of those */
+	bool takes_plain_calls; /* nor any plain call, so excerpts and other short cuts are safe */
 
 	const struct item *item; /* that is being taken, or NULL */
 	struct task *task;

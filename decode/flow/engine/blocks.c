@@ -75,14 +75,17 @@ static struct error *walk(struct blocks *blocks, const struct region *region, ui
 /* The new table's place in `tables`, plus one; or 0 when memory is short. */
 static uint32_t add_table(struct blocks *blocks)
 {
-	return array_extend(&blocks->tables, blocks->tables.count + TABLE_ROWS) ? blocks->tables.count - TABLE_ROWS + 1 : 0;
+	return array_extend(&blocks->tables, blocks->tables.count + TABLE_ROWS)
+		       ? blocks->tables.count - TABLE_ROWS + 1
+		       : 0;
 }
 
 static struct error *find_or_walk(struct blocks *blocks, const struct region *region,
 				  uint32_t offset, bool waits_have_atoms, uint32_t *index)
 {
 	const uint32_t instruction = offset / A64_SIZE, span = instruction / TABLE_ROWS;
-	struct map_entry *area = map_add(&blocks->walked[waits_have_atoms], map_key(region->index, span / TABLE_ROWS));
+	struct map_entry *area = map_add(&blocks->walked[waits_have_atoms],
+					 map_key(region->index, span / TABLE_ROWS));
 
 	TRY_ALLOC(area && (area->value || (area->value = add_table(blocks))));
 	const size_t row = area->value - 1 + span % TABLE_ROWS;

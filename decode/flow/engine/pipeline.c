@@ -13,7 +13,7 @@
 #define MAX_AHEAD 16 /* in pieces of the usual size */
 #define USUAL_PIECE_SIZE (32 * KIB)
 #define MOST_KEPT_OUTPUT MIB /* of a long piece, for the next to use */
-#define MOST_YIELDS 256      /* in a row, before a thread sleeps */
+#define MOST_YIELDS 256      /* then a thread sleeps */
 
 struct queue {
 	struct piece *first, *last; /* cut, and not yet handed out */

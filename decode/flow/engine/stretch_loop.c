@@ -1,140 +1,6 @@
 /* Most of a report's time is spent here. Everything rare is left to the caller. */
 #include "decode/flow/engine/stretch_loop.h"
 
-/*
- * A hop's shape is 0 in the usual case, so that one test will do. From the lowest bit, it has the
- * count of its stretches, that of the packets in its key that it had no room for, and its end.
- */
-#define COUNT_BITS 2
-#define UNUSED_BITS 2
-
-static inline uint32_t shape_of(uint32_t count, uint32_t unused, uint32_t place)
-{
-	return ((place ^ PLACE_AWAITS_TARGET) << UNUSED_BITS | unused) << COUNT_BITS | count;
-}
-
-static inline uint32_t shape_count(uint32_t shape)
-{
-	return shape % (1 << COUNT_BITS);
-}
-
-static inline uint32_t shape_unused(uint32_t shape)
-{
-	return (shape >> COUNT_BITS) % (1 << UNUSED_BITS);
-}
-
-static inline uint32_t shape_place(uint32_t shape)
-{
-	return shape >> (COUNT_BITS + UNUSED_BITS) ^ PLACE_AWAITS_TARGET;
-}
-
-/* The packets of atoms that come next. No hop is for a row without any. */
-struct row {
-	uint32_t packets, hash;
-	const uint8_t *end;
-};
-
-static inline struct row row_at(const uint8_t *next)
-{
-	uint32_t word;
-
-	if (likely(next[1] < ETM4_FIRST_ATOM))
-		return (struct row){ *next, hop_key(0, *next), next + 1 };
-	memcpy(&word, next, sizeof word);
-	word = le32toh(word);
-	/* The top bit of each byte that is no packet of atoms, and of the one after the word. */
-	const uint64_t others = (word & word << 1 & 0x80808080U) ^ 0x8080808080ULL;
-	const uint32_t packets = word & (others ^ (others - 1)) >> 8;
-
-	return (struct row){ packets, packets * 0x9e3779b1U >> 13,
-			     next + (unsigned)__builtin_ctzll(others) / 8 };
-}
-
-/* A hop is in its own slot or the one beside it: two that clash would drive each other out. */
-static inline struct stretch_hop *slot_of(const struct stretch_hop *hops, uint32_t place,
-					  struct row row)
-{
-	return (void *)((char *)hops + hop_offset(hop_base(place) + row.hash, sizeof *hops));
-}
-
-static inline struct stretch_hop *slot_beside(const struct stretch_hop *slot)
-{
-	return (void *)((uintptr_t)slot ^ sizeof *slot);
-}
-
-static void keep_hop(struct stretch_hop *own, const struct stretch_hop *hop)
-{
-	struct stretch_hop *beside = slot_beside(own);
-
-	/* What runs most was most likely met first. */
-	if (own->place && !beside->place) {
-		*beside = *hop;
-		return;
-	}
-	if (own->place)
-		*beside = *own;
-	*own = *hop;
-}
-
-enum extension {
-	EXTENDED,
-	FULL,
-	NOT_LEARNT, /* an atom has no link, or a block up to the next is not learnt */
-};
-
-/* Adds a packet of atoms to a hop. */
-static enum extension extend_hop(struct stretch_hop *hop, const struct link *links,
-				 const struct exit_entry *exits, uint32_t header)
-{
-	uint32_t place = shape_place(hop->shape), count = shape_count(hop->shape);
-	uint32_t insns = hop->insns, exit = 0;
-
-	for (uint32_t atoms = etm4_atoms[header - ETM4_FIRST_ATOM]; atoms != NO_ATOMS;
-	     atoms >>= 1) {
-		exit = place | (atoms & 1);
-		place = __atomic_load_n(&links[exit].next, __ATOMIC_ACQUIRE);
-		if (!place || !exit_advance(&exits[exit]))
-			return NOT_LEARNT;
-		insns += links[exit].insns;
-		if (place == PLACE_AWAITS_TARGET)
-			continue;
-		if (!exit_advance(&exits[place]))
-			return NOT_LEARNT;
-		if (exits[exit].key == exits[place].plain_key)
-			continue;
-		if (count == MOST_HOP_STRETCHES)
-			return FULL;
-		hop->stretches[count++] = (struct stretch){ exit, place, insns };
-	}
-	hop->insns = insns;
-	hop->shape = shape_of(count, 0, place);
-	hop->last_exit = exit;
-	hop->last_key = exits[exit].key;
-	return EXTENDED;
-}
-
-static bool learn_hop(struct stretch_hop *hops, const struct loop *loop,
-		      const struct exit_entry *exits)
-{
-	const uint8_t *next = loop->parser.next;
-	const uint32_t place = loop->at.exit;
-	const struct row row = row_at(next);
-	struct stretch_hop learnt = { place, row.packets, .shape = shape_of(0, 0, place) };
-	enum extension extension = EXTENDED;
-
-	if (!exit_advance(&exits[place]))
-		return false;
-	learnt.plain_key = exits[place].plain_key;
-	while (next < row.end &&
-	       (extension = extend_hop(&learnt, loop->links, exits, *next)) == EXTENDED)
-		next++;
-	if (extension == NOT_LEARNT || next == loop->parser.next)
-		return false;
-	learnt.shape |= shape_of(0, row.end - next, PLACE_AWAITS_TARGET);
-	keep_hop(slot_of(hops, place, row), &learnt);
-	return true;
-}
-
 static inline bool is_learnt(const struct abridger *abridger, uint32_t place)
 {
 	return exit_advance(&abridger->exits[place]);
@@ -167,17 +33,6 @@ static void follow_links(struct loop *loop, struct abridger *abridger)
 	loop->atoms = atoms;
 	loop->insns += copy.done - abridger->done;
 	*abridger = copy;
-}
-
-static inline const struct stretch_hop *find_hop(const struct stretch_hop *hops, uint32_t place,
-						 struct row row)
-{
-	const struct stretch_hop *hop = slot_of(hops, place, row);
-
-	if (likely(hop->place == place) && likely(hop->packets == row.packets))
-		return hop;
-	hop = slot_beside(hop);
-	return hop->place == place && hop->packets == row.packets ? hop : NULL;
 }
 
 static inline struct stretch *put_stretch(struct stretch *out, const struct stretch *stretch,
@@ -224,8 +79,7 @@ static inline __attribute__((always_inline)) bool finish_row(struct hopper *hopp
 	}
 }
 
-/* Takes `hop`, which starts at `place`, and those after it. True if they end at a branch's target.
- */
+/* Takes `hop`, which starts at `place`, and the rest of its row. Returns as finish_row() does. */
 static inline __attribute__((always_inline)) bool take_row(struct hopper *hopper,
 							   const struct stretch_hop *hops,
 							   const struct stretch_hop *hop,
@@ -314,7 +168,7 @@ enum loop_stop stretch_loop(struct loop *loop, struct stretch_hop *hops, struct 
 			if (target->address != address)
 				return STOP_AT_TARGET;
 			loop->at = target->range;
-		} else if (!learn_hop(hops, loop, abridger->exits)) {
+		} else if (!stretch_hop_learn(hops, loop, abridger->exits)) {
 			loop->atoms = etm4_atoms[*next - ETM4_FIRST_ATOM];
 			loop->parser.next++;
 		}
