@@ -111,6 +111,7 @@ def test_strobing_by_another_tool_neither_cuts_the_trace_nor_is_changed(board, c
     recorder.run(f"-- steps {SIZE} 3w")
     recorder.assert_exact(steps, SIZE, "3w")
     assert board.run(f"cat {STROBING}/*/value").stdout == before
+    board.discard()  # the unit still waits, and a later test that traces by hand would get nothing
 
 
 @on_debians_kernels
