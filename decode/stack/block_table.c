@@ -34,10 +34,6 @@ static struct error *cut_parts(struct block_table *table, struct functions *func
 		uint64_t span, start = offset;
 
 		TRY(functions_spot(functions, place_in(block->region, offset), &part.spot, &span));
-		if (block->isa == ISA_A64 && span >= (uint64_t)left * A64_SIZE) {
-			part.instructions = left;
-			left = 0;
-		}
 		for (; left && (offset - start < span || offset >= region->size); left--) {
 			offset += block_instruction_size(region, block, offset);
 			part.instructions++;

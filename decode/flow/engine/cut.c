@@ -18,6 +18,8 @@
 #define MANY_SOURCES 16
 #define SMALL_PIECE_SIZE (2 * KIB)
 
+#define SEARCH_STEP (2 * KIB)
+
 /* With no clean cut by here, OpenCSD goes on from piece to piece. */
 #define MAX_PIECE_SIZE (96 * KIB)
 
@@ -121,14 +123,14 @@ static struct error *find_end(const struct recording *recording, struct streams 
 {
 	const struct source *source = &recording->sources.items[piece->source];
 	const bool is_small = piece->first || recording->sources.count > MANY_SOURCES;
-	const size_t step = SMALL_PIECE_SIZE;
 
 	*size = 0;
 	for (size_t from = is_small ? SMALL_PIECE_SIZE : PIECE_SIZE;
-	     !*size && from < MAX_PIECE_SIZE; from += step) {
-		TRY(streams_peek(streams, piece->source, from + step + PREAMBLE_SIZE, window));
+	     !*size && from < MAX_PIECE_SIZE; from += SEARCH_STEP) {
+		TRY(streams_peek(streams, piece->source, from + SEARCH_STEP + PREAMBLE_SIZE,
+				 window));
 		if (source_is_plain(source))
-			*size = find_clean_cut(source, window, from, from + step);
+			*size = find_clean_cut(source, window, from, from + SEARCH_STEP);
 	}
 	if (*size) {
 		piece->closing = find_closing_stamp(source, window->bytes + *size,
