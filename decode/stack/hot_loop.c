@@ -7,10 +7,10 @@ void batch_begin(struct batch *batch, const struct item *item, const struct side
 	batch->first = batch->next = stretches;
 	batch->end = stretches + count;
 	batch->done = batch->time_done = batch->duration = 0;
-	/* Damage can give any timestamp, and a double this large still converts to an integer. */
 	if (item->time != UNKNOWN_TIME && item->end_time != UNKNOWN_TIME)
-		batch->duration = MIN(unpaused(sideband, item->thread, item->time, item->end_time),
-				      INT64_MAX / 2);
+		batch->duration = unpaused(sideband, item->thread, item->time, item->end_time);
+	/* Damage can give any timestamp, and a double this large still converts to an integer. */
+	batch->duration = MIN(batch->duration, INT64_MAX / 2);
 	batch->time_per_instruction =
 		(double)(int64_t)batch->duration / (double)(int64_t)MAX(item->ranges.insns, 1);
 }
