@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/param.h> /* MIN, MAX */
+#include <sys/param.h> /* roundup() */
 #include <unistd.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
@@ -14,6 +14,18 @@
 #define PRINTF_LIKE(string, first) __attribute__((format(printf, string, first)))
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+/* The C library's evaluate an argument twice, and a clock or a file may then answer otherwise. */
+#undef MIN
+#undef MAX
+#define MIN(a, b) PICK_NUMBERED(a, <, b, __COUNTER__)
+#define MAX(a, b) PICK_NUMBERED(a, >, b, __COUNTER__)
+#define PICK_NUMBERED(a, order, b, number) PICK(a, order, b, number)
+#define PICK(a, order, b, number)                                                                  \
+	({                                                                                         \
+		typeof(1 ? (a) : (b)) a_##number = (a), b_##number = (b);                          \
+		a_##number order b_##number ? a_##number : b_##number;                             \
+	})
 
 /* For qsort: -1, 0 or 1. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

@@ -9,6 +9,15 @@
 #include "common/text.h"
 #include "common/units.h"
 
+TEST(min_and_max_read_each_argument_once)
+{
+	const int readings[] = { 5, 50, 70, 7 }, *next = readings;
+
+	assert_int_equal(MIN(*next++, 10), 5);
+	assert_int_equal(MAX(10, MIN(60, *next++)), 50);
+	assert_ptr_equal(next, readings + 2);
+}
+
 TEST(cpu_lists_come_back_in_the_kernels_form)
 {
 	static const char *const cases[][2] = {
@@ -259,6 +268,7 @@ TEST(a_note_is_kept_once)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(min_and_max_read_each_argument_once),
 		cmocka_unit_test(cpu_lists_come_back_in_the_kernels_form),
 		cmocka_unit_test(a_bad_cpu_list_is_refused),
 		cmocka_unit_test(durations_and_sizes_parse_exactly),
