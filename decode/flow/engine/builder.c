@@ -5,6 +5,7 @@
  */
 #include "decode/flow/engine/builder.h"
 
+#include "decode/flow/engine/closing_stamp.h"
 #include "decode/flow/engine/exceptions.h"
 
 static void fail(struct builder *builder, struct error *error)
@@ -236,14 +237,14 @@ static uint64_t date_entries(struct builder *builder, uint64_t ticks, bool direc
 	return converted;
 }
 
-static bool is_usable(const struct builder *builder, uint64_t ticks)
+static bool has_clock(const struct builder *builder)
 {
-	return ticks && builder->binder.decoding->clock.method != CLOCK_METHOD_NONE;
+	return builder->binder.decoding->clock.method != CLOCK_METHOD_NONE;
 }
 
 void builder_timestamp(struct builder *builder, size_t offset, uint64_t ticks)
 {
-	if (is_usable(builder, ticks))
+	if (ticks && has_clock(builder))
 		binder_timestamp(&builder->binder, offset, ticks,
 				 date_entries(builder, ticks, true));
 }
@@ -256,13 +257,19 @@ static bool is_same_context(const struct builder *builder, const struct etm4_pac
 	return !packet->has_context || context_equal(&next, &builder->reported);
 }
 
+static void date_end(struct builder *builder)
+{
+	const struct closing_stamp stamp = closing_stamp_of(builder->binder.source, builder->piece);
+
+	if (stamp.ticks && is_same_context(builder, &stamp.context))
+		date_entries(builder, stamp.ticks, !stamp.follows_code);
+}
+
 struct error *builder_end(struct builder *builder)
 {
-	const struct closing_stamp *closing = &builder->piece->closing;
-
 	close_ranges(builder);
-	if (is_usable(builder, closing->ticks) && is_same_context(builder, &closing->context))
-		date_entries(builder, closing->ticks, !closing->follows_code);
+	if (has_clock(builder))
+		date_end(builder);
 	return TAKE(builder->error);
 }
 

@@ -23,9 +23,6 @@
 /* With no clean cut by here, OpenCSD goes on from piece to piece. */
 #define MAX_PIECE_SIZE (96 * KIB)
 
-/* Enough to hold the packets from a synchronisation to its address. */
-#define PREAMBLE_SIZE 128
-
 /* ETMv3 and PTM synchronise with five zeros and 0x80. */
 static const uint8_t etm3_sync[] = { 0, 0, 0, 0, 0, 0x80 };
 
@@ -57,32 +54,6 @@ static enum start judge_start(const struct source *source, const uint8_t *sync, 
 		has_context |= packet.has_context;
 	}
 	return START_CLEAN;
-}
-
-static struct closing_stamp find_closing_stamp(const struct source *source, const uint8_t *sync,
-					       const uint8_t *end)
-{
-	struct etm4_parser parser = { sync, MIN(end, sync + PREAMBLE_SIZE),
-				      .format = source_format(source) };
-	bool heeds_timestamps = !parser.format.marks_timestamps;
-	struct closing_stamp stamp = { 0 };
-
-	for (struct etm4_packet packet;;) {
-		const enum etm4_kind kind = etm4_parse(&parser, &packet);
-
-		if (kind == ETM4_IS_END || kind == ETM4_IS_INVALID || kind == ETM4_IS_TRACE_ON ||
-		    kind == ETM4_IS_EXCEPTION || kind == ETM4_IS_OVERFLOW ||
-		    kind == ETM4_IS_OTHER || (packet.has_context && stamp.context.has_context))
-			return stamp;
-		if (packet.has_context)
-			stamp.context = packet;
-		stamp.follows_code |= kind == ETM4_IS_ATOMS;
-		heeds_timestamps |= kind == ETM4_IS_TIMESTAMP_MARKER;
-		if (kind == ETM4_IS_TIMESTAMP && heeds_timestamps) {
-			stamp.ticks = packet.value;
-			return stamp;
-		}
-	}
 }
 
 /* The offset of the first clean cut from `from` up to `limit`, or 0. */
@@ -133,8 +104,8 @@ static struct error *find_end(const struct recording *recording, struct streams 
 			*size = find_clean_cut(source, window, from, from + SEARCH_STEP);
 	}
 	if (*size) {
-		piece->closing = find_closing_stamp(source, window->bytes + *size,
-						    window->bytes + window->size);
+		piece->next_count = MIN(window->size - *size, PREAMBLE_SIZE);
+		memcpy(piece->next_bytes, window->bytes + *size, piece->next_count);
 		return NULL;
 	}
 	piece->last = window->size < MAX_PIECE_SIZE + PREAMBLE_SIZE;
@@ -259,7 +230,7 @@ struct error *cut_piece(const struct recording *recording, struct streams *strea
 	piece->offset = window.offset;
 	piece->first = !cutter->in_segment;
 	piece->continues = cutter->open_ended;
-	piece->skipped = piece->marks.count = piece->closing.ticks = 0;
+	piece->skipped = piece->marks.count = piece->next_count = 0;
 	piece->last = piece->mid_stream = piece->open_ended = piece->is_cut = false;
 	TRY_ALLOC(array_push(&piece->marks, *window.marks));
 	if (piece->first)
