@@ -1,8 +1,11 @@
 """The short cuts that a sum takes through the trace change no result."""
+import pytest
+
 from support import etm
 from support.assembly import assemble
+from support.command import of_type
 from support.perf_data import one_thread
-from support.story import Story, folded
+from support.story import START, Story, folded
 
 RING = """
 one:    b       two
@@ -43,3 +46,14 @@ def test_a_gap_that_only_the_sideband_shows_comes_between_two_timestamps(cstrace
     thread.sleep(10, cpu=DENVER).sleep(10, cpu=0).run(ROUND * 20).exception()
     stacks = folded(cstrace, story.write(tmp_path))
     assert stacks["prog;_start;main;leaf"] == 10 and stacks["prog;[unknown];main;leaf"] == 20
+
+
+@pytest.mark.parametrize("stretch", ["{0},", ",{0}", "{0},{1}"])
+def test_a_sum_keeps_to_the_chosen_time_inside_one_run(cstrace, tmp_path, stretch):
+    story = Story(assemble(LOOP), events=False)
+    story.start("_start").run(ROUND * 300).exception()
+    path = story.write(tmp_path)
+    option = ("--time", stretch.format(*(f"{(START + ns) / 1e9:.9f}" for ns in (300, 600))))
+    listed = sum(item["insns"] for item in of_type(cstrace.items(path, *option), "range"))
+    assert 250 < listed < 650
+    assert cstrace.json("report", path, *option)["instructions"] == listed

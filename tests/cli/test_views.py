@@ -141,6 +141,15 @@ def test_insns_are_disassembled(cstrace, tmp_path):
             "40000c main+0xc b.ne #0x400004")]
 
 
+def test_only_the_insns_view_needs_capstone(cstrace, tmp_path):
+    for major in 4, 5, 6:
+        (tmp_path / f"libcapstone.so.{major}").touch()
+    path, broken = small_run.recording(tmp_path), {"LD_LIBRARY_PATH": str(tmp_path)}
+    assert cstrace.items(path, env=broken) == cstrace.items(path)
+    said = cstrace.run("decode", path, "--view", "insns", env=broken, status=1).stderr
+    assert "cannot disassemble" in said and "install the package libcapstone" in said
+
+
 def test_thumb_insns_have_their_own_sizes(cstrace, tmp_path):
     code = assemble("main: nop\n.wide: add.w r0, r1, r2\n.stop: b main", isa="t32")
     path = one_thread(tmp_path, code, etm.start(code.main, tid=7, thumb=True) + etm.atoms("E"))
