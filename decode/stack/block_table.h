@@ -27,9 +27,18 @@ enum action {
 
 #define ACTION_BITS 2
 
+/* In an area. A jump from there may leave more than one frame. */
+#define AREA_INLINED 1
+
 static inline uint32_t function_area(const struct function *function)
 {
-	return function->index + 1;
+	return (function->index + 1) << 1 | (function->outer ? AREA_INLINED : 0);
+}
+
+/* Whether a change of function after an exit with this key would replace just the top frame. */
+static inline bool key_jumps_plainly(uint32_t key)
+{
+	return (key & (AREA_INLINED << ACTION_BITS | ACTION_NONE)) == ACTION_NONE;
 }
 
 /* The part of a block that lies in one function. */

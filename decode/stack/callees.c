@@ -7,14 +7,13 @@ const struct frame *plain_caller(const struct batch *batch, const struct tally *
 {
 	if (batch->next == batch->end || tally->top >= tally->last)
 		return NULL;
-	const enum action action = table->exits[batch->next->before].key & ACTION_NONE;
+	const uint32_t key = table->exits[batch->next->before].key;
 
 	if (!table->learnt[stretch_block(batch->next)].is_plain_entry)
 		return NULL;
-	if (action == ACTION_CALL)
+	if ((key & ACTION_NONE) == ACTION_CALL)
 		return tally->top;
-	return action == ACTION_NONE && tally->takes_jumps && tally->top > base ? tally->top - 1
-										: NULL;
+	return key_jumps_plainly(key) && tally->top > base ? tally->top - 1 : NULL;
 }
 
 struct error *find_callee(struct stack_store *store, struct known_call *known_calls,

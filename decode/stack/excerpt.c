@@ -155,7 +155,6 @@ static struct error *digest_batch(const void *context, void **scratch, const str
 		TRY_ALLOC(shop = *scratch = calloc(1, sizeof *shop));
 		shop->maker = maker;
 		shop->tally.last = shop->frames + COUNT_OF(shop->frames) - 1;
-		shop->tally.takes_jumps = maker->takes_jumps;
 	}
 	batch_begin(&shop->batch, item, maker->sideband, item->ranges.stretches,
 		    item->ranges.count);

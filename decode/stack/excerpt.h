@@ -23,7 +23,6 @@ struct excerpt {
 struct excerpt_maker {
 	const struct block_table *table;
 	const struct sideband *sideband;
-	bool takes_jumps;
 };
 
 /* Its digests are excerpts. `maker` must outlive it. */

@@ -33,7 +33,8 @@ static inline __attribute__((always_inline)) void count_stretches(struct batch *
 
 	for (; stretch < end; stretch++) {
 		const size_t before = stretch->before, first = stretch->first;
-		const enum action action = exit_entry_of(exits, before)->key & ACTION_NONE;
+		const uint32_t key = exit_entry_of(exits, before)->key;
+		const enum action action = key & ACTION_NONE;
 		struct node *node;
 
 		if (action == ACTION_RETURN) {
@@ -53,8 +54,7 @@ static inline __attribute__((always_inline)) void count_stretches(struct batch *
 			} else {
 				/* A jump to another function is a call from the frame below. */
 				call = known_call(known_calls, top[-1].node, first);
-				if (!call || top >= last || action == ACTION_SLOW ||
-				    !tally->takes_jumps)
+				if (!call || top >= last || !key_jumps_plainly(key))
 					break;
 			}
 			node = &nodes[call->callee];

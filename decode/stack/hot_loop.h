@@ -67,7 +67,6 @@ struct tally {
 	struct frame *top;
 	const struct frame *last; /* for which there is room */
 	struct node *nodes;
-	bool takes_jumps;
 	/* If frames are to have their entries' clocks: the thread's at the start of the batch. */
 	bool dates_frames;
 	uint64_t time_before, instructions_before;

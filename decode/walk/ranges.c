@@ -25,10 +25,8 @@ struct error *ranges_init(struct ranges *ranges, struct threads *threads)
 	ranges->threads = threads;
 	ranges->wants_only_sums =
 		!(context->wants & (WANT_FRAMES | WANT_RANGES)) && !frames_select(context);
-	ranges->tally.takes_jumps = !context->store.functions.inlines;
 	ranges->tally.dates_frames = context->wants & WANT_POSITIONS;
-	ranges->maker = (struct excerpt_maker){ &ranges->blocks, context->sideband,
-						ranges->tally.takes_jumps };
+	ranges->maker = (struct excerpt_maker){ &ranges->blocks, context->sideband };
 	ranges->grafter =
 		(struct grafter){ &ranges->blocks, .known_calls = ranges->tally.known_calls };
 	TRY(block_table_init(&ranges->blocks, flow_blocks(flow)));
@@ -123,8 +121,7 @@ static bool enters_function(const struct stack *stack, const struct spot *spot)
 		return true;
 	return (stack->leaving == LEAVING_JUMP || stack->leaving == LEAVING_INDIRECT_JUMP ||
 		stack->leaving == LEAVING_ONWARD) &&
-	       !stack->store->functions.inlines &&
-	       stack_function(stack)->role != ROLE_SWAPS_STACK &&
+	       !stack_function(stack)->outer && stack_function(stack)->role != ROLE_SWAPS_STACK &&
 	       array_last(&stack->frames)->area != function_area(spot->function);
 }
 

@@ -456,6 +456,25 @@ def test_inlined_functions_have_frames_unless_turned_off(cstrace, tmp_path):
     assert plain == {"leaf": inlined["leaf"] + inlined["outer;inner;leaf"]}
 
 
+INLINED_JUMP = r"""
+static volatile int sink;
+__attribute__((noipa)) void leaf(void) { sink++; }
+static inline __attribute__((always_inline)) void inner(void) { asm volatile("b leaf"); }
+__attribute__((noipa)) void host(void) {
+    asm volatile("mov x9, x30\n bl leaf\n mov x30, x9\n b 1f\n 1:");
+    inner();
+}
+int main(void) { for (int i = 0; i < 50; i++) host(); }
+"""
+
+
+def test_a_jump_out_of_an_inlined_function_leaves_its_host_too(cstrace, tmp_path):
+    program = compile_program(INLINED_JUMP)
+    path = one_thread(tmp_path, program, encode(program, executed(program)))
+    stacks = {stack.partition(";main;")[2]: count for stack, count in folded(cstrace, path).items()}
+    assert stacks["host;inner"] == 50 and stacks["host;leaf"] == stacks["leaf"]
+
+
 RECURSIVE_CATCH = """
 static volatile int sink;
 extern "C" __attribute__((noipa)) void caught() { sink++; }
