@@ -5,7 +5,6 @@
  */
 #include "decode/flow/engine/builder.h"
 
-#include "decode/flow/engine/closing_stamp.h"
 #include "decode/flow/engine/exceptions.h"
 
 static void fail(struct builder *builder, struct error *error)
@@ -237,14 +236,14 @@ static uint64_t date_entries(struct builder *builder, uint64_t ticks, bool direc
 	return converted;
 }
 
-static bool has_clock(const struct builder *builder)
+static bool is_usable(const struct builder *builder, uint64_t ticks)
 {
-	return builder->binder.decoding->clock.method != CLOCK_METHOD_NONE;
+	return ticks && builder->binder.decoding->clock.method != CLOCK_METHOD_NONE;
 }
 
 void builder_timestamp(struct builder *builder, size_t offset, uint64_t ticks)
 {
-	if (ticks && has_clock(builder))
+	if (is_usable(builder, ticks))
 		binder_timestamp(&builder->binder, offset, ticks,
 				 date_entries(builder, ticks, true));
 }
@@ -257,19 +256,13 @@ static bool is_same_context(const struct builder *builder, const struct etm4_pac
 	return !packet->has_context || context_equal(&next, &builder->reported);
 }
 
-static void date_end(struct builder *builder)
-{
-	const struct closing_stamp stamp = closing_stamp_of(builder->binder.source, builder->piece);
-
-	if (stamp.ticks && is_same_context(builder, &stamp.context))
-		date_entries(builder, stamp.ticks, !stamp.follows_code);
-}
-
 struct error *builder_end(struct builder *builder)
 {
+	const struct closing_stamp *closing = &builder->piece->closing;
+
 	close_ranges(builder);
-	if (has_clock(builder))
-		date_end(builder);
+	if (is_usable(builder, closing->ticks) && is_same_context(builder, &closing->context))
+		date_entries(builder, closing->ticks, !closing->follows_code);
 	return TAKE(builder->error);
 }
 

@@ -344,8 +344,8 @@ static struct error *list_bursts(struct scan *scan)
 			return NULL;
 		struct scanner *scanner = &scan->scanners.items[source];
 
-		TRY(cut_piece(recording, scan->streams, source, &scanner->cutter, &scanner->piece,
-			      &found));
+		TRY(cut_piece(scan->decoding, scan->streams, source, &scanner->cutter,
+			      &scanner->piece, &found));
 		if (found)
 			TRY(scan_piece(scan, scanner));
 		scanner->is_done |= !found;

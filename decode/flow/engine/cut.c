@@ -23,6 +23,9 @@
 /* With no clean cut by here, OpenCSD goes on from piece to piece. */
 #define MAX_PIECE_SIZE (96 * KIB)
 
+/* Enough to hold the packets from a synchronisation to its address. */
+#define PREAMBLE_SIZE 128
+
 /* ETMv3 and PTM synchronise with five zeros and 0x80. */
 static const uint8_t etm3_sync[] = { 0, 0, 0, 0, 0, 0x80 };
 
@@ -54,6 +57,32 @@ static enum start judge_start(const struct source *source, const uint8_t *sync, 
 		has_context |= packet.has_context;
 	}
 	return START_CLEAN;
+}
+
+static struct closing_stamp find_closing_stamp(const struct source *source, const uint8_t *sync,
+					       const uint8_t *end)
+{
+	struct etm4_parser parser = { sync, MIN(end, sync + PREAMBLE_SIZE),
+				      .format = source_format(source) };
+	bool heeds_timestamps = !parser.format.marks_timestamps;
+	struct closing_stamp stamp = { 0 };
+
+	for (struct etm4_packet packet;;) {
+		const enum etm4_kind kind = etm4_parse(&parser, &packet);
+
+		if (kind == ETM4_IS_END || kind == ETM4_IS_INVALID || kind == ETM4_IS_TRACE_ON ||
+		    kind == ETM4_IS_EXCEPTION || kind == ETM4_IS_OVERFLOW ||
+		    kind == ETM4_IS_OTHER || (packet.has_context && stamp.context.has_context))
+			return stamp;
+		if (packet.has_context)
+			stamp.context = packet;
+		stamp.follows_code |= kind == ETM4_IS_ATOMS;
+		heeds_timestamps |= kind == ETM4_IS_TIMESTAMP_MARKER;
+		if (kind == ETM4_IS_TIMESTAMP && heeds_timestamps) {
+			stamp.ticks = packet.value;
+			return stamp;
+		}
+	}
 }
 
 /* The offset of the first clean cut from `from` up to `limit`, or 0. */
@@ -89,9 +118,10 @@ static size_t find_packet_boundary(const struct source *source, const struct win
 }
 
 /* Looks a step at a time, so that usually no more is read than the piece needs. */
-static struct error *find_end(const struct recording *recording, struct streams *streams,
+static struct error *find_end(const struct decoding *decoding, struct streams *streams,
 			      struct piece *piece, struct window *window, size_t *size)
 {
+	const struct recording *recording = decoding->recording;
 	const struct source *source = &recording->sources.items[piece->source];
 	const bool is_small = piece->first || recording->sources.count > MANY_SOURCES;
 
@@ -104,8 +134,9 @@ static struct error *find_end(const struct recording *recording, struct streams 
 			*size = find_clean_cut(source, window, from, from + SEARCH_STEP);
 	}
 	if (*size) {
-		piece->next_count = MIN(window->size - *size, PREAMBLE_SIZE);
-		memcpy(piece->next_bytes, window->bytes + *size, piece->next_count);
+		if (decoding->clock.method != CLOCK_METHOD_NONE)
+			piece->closing = find_closing_stamp(source, window->bytes + *size,
+							    window->bytes + window->size);
 		return NULL;
 	}
 	piece->last = window->size < MAX_PIECE_SIZE + PREAMBLE_SIZE;
@@ -214,9 +245,10 @@ static struct error *copy_input(struct piece *piece, const struct window *window
 	return NULL;
 }
 
-struct error *cut_piece(const struct recording *recording, struct streams *streams, uint32_t source,
+struct error *cut_piece(const struct decoding *decoding, struct streams *streams, uint32_t source,
 			struct cutter *cutter, struct piece *piece, bool *found)
 {
+	const struct recording *recording = decoding->recording;
 	struct window window;
 	size_t size = 0;
 
@@ -230,13 +262,13 @@ struct error *cut_piece(const struct recording *recording, struct streams *strea
 	piece->offset = window.offset;
 	piece->first = !cutter->in_segment;
 	piece->continues = cutter->open_ended;
-	piece->skipped = piece->marks.count = piece->next_count = 0;
+	piece->skipped = piece->marks.count = piece->closing.ticks = 0;
 	piece->last = piece->mid_stream = piece->open_ended = piece->is_cut = false;
 	TRY_ALLOC(array_push(&piece->marks, *window.marks));
 	if (piece->first)
 		TRY(start_segment(recording, streams, piece, &window));
 	if (!piece->last)
-		TRY(find_end(recording, streams, piece, &window, &size));
+		TRY(find_end(decoding, streams, piece, &window, &size));
 	TRY(copy_input(piece, &window, size));
 	if (piece->last && size && source_is_etm4(&recording->sources.items[source]))
 		inspect_end(recording, piece);

@@ -9,6 +9,6 @@ struct cutter {
 };
 
 /* Fills in the piece's input. `*found` is false after the source's last. */
-MUST_CHECK struct error *cut_piece(const struct recording *recording, struct streams *streams,
+MUST_CHECK struct error *cut_piece(const struct decoding *decoding, struct streams *streams,
 				   uint32_t source, struct cutter *cutter, struct piece *piece,
 				   bool *found);

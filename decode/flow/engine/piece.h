@@ -74,8 +74,12 @@ struct entry {
 /* Zeros after a piece's bytes, so that the fast path may read ahead. */
 #define PIECE_PADDING 16
 
-/* Enough to hold the packets from a synchronisation to its address and its timestamp. */
-#define PREAMBLE_SIZE 128
+/* A timestamp soon after a cut. It dates the code before the cut, if the context stays the same. */
+struct closing_stamp {
+	uint64_t ticks; /* or 0 */
+	struct etm4_packet context;
+	bool follows_code; /* of the next piece */
+};
 
 struct opencsd;
 
@@ -90,9 +94,8 @@ struct piece {
 	bool mid_stream;  /* the first, and the start of the segment is missing */
 	bool continues;   /* it needs the decoder that the piece before it left open */
 	bool open_ended;
-	bool is_cut;                       /* the last, and it ends inside a packet */
-	uint8_t next_bytes[PREAMBLE_SIZE]; /* if it ends at a clean cut */
-	size_t next_count;
+	bool is_cut; /* the last, and it ends inside a packet */
+	struct closing_stamp closing;
 
 	ARRAY(struct range) ranges;
 	ARRAY(struct stretch) stretches; /* in their place, if it has any */

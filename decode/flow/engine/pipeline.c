@@ -20,7 +20,7 @@ struct queue {
 	struct piece *handed;
 	struct cutter cutter;
 	bool exhausted, is_held;
-	uint64_t position; /* of what is to be cut next */
+	uint64_t position, ticks; /* of what is to be cut next; the latter is 0 if unknown */
 };
 
 struct worker {
@@ -143,13 +143,14 @@ static struct piece *cut(struct pipeline *pipeline, uint32_t source)
 	pipeline->spares = piece->next;
 	pipeline->cutting = true;
 	pthread_mutex_unlock(&pipeline->lock);
-	piece->error = cut_piece(pipeline->decoding->recording, pipeline->streams, source,
-				 &queue->cutter, piece, &found);
+	piece->error = cut_piece(pipeline->decoding, pipeline->streams, source, &queue->cutter,
+				 piece, &found);
 	pthread_mutex_lock(&pipeline->lock);
 	pipeline->cutting = false;
 	for (uint32_t i = 0; i < pipeline->source_count; i++)
 		if (i == source || pipeline->queues[i].is_held)
 			pipeline->queues[i].position = streams_position(pipeline->streams, i);
+	queue->ticks = piece->closing.ticks;
 	queue->exhausted = !found || piece->error;
 	if (found || piece->error)
 		enqueue(pipeline, queue, piece);
@@ -186,7 +187,13 @@ static void produce(struct worker *worker, uint32_t source)
 		decode_unlocked(worker, piece, NULL);
 }
 
-/* Works ahead on the source that is furthest back in the trace. False if there is nothing to do. */
+/* The merge goes by time, and a CPU's trace may be stored long after another's of the same time. */
+static bool is_needed_sooner(const struct queue *a, const struct queue *b)
+{
+	return a->ticks && b->ticks ? a->ticks < b->ticks : a->position < b->position;
+}
+
+/* Works ahead on the source that is furthest back. False if there is nothing to do. */
 static bool work_ahead(struct worker *worker)
 {
 	struct pipeline *pipeline = worker->pipeline;
@@ -197,7 +204,7 @@ static bool work_ahead(struct worker *worker)
 	for (const struct queue *queue = pipeline->queues;
 	     queue < pipeline->queues + pipeline->source_count; queue++)
 		if (!queue->exhausted && !queue->is_held &&
-		    (!best || queue->position < best->position))
+		    (!best || is_needed_sooner(queue, best)))
 			best = queue;
 	if (best)
 		produce(worker, best - pipeline->queues);
