@@ -179,39 +179,51 @@ static struct error *add_loss(const struct recording *recording, const struct cp
 
 static const struct loss skip = { .cpu = UNKNOWN_ID, .cause = LOSS_SKIPPED };
 
+static uint64_t middle_of(const struct time_span *span)
+{
+	return span->start + (span->end - span->start) / 2;
+}
+
 /*
  * A window's times are outer bounds, so a thread that ran near its edge may have run untraced too.
- * Its flow is broken then, though for no time.
+ * Its flow is broken then, though for no time, and once will do.
  */
-static struct error *add_skipped(const struct recording *recording, struct time_span skipped,
-				 struct time_span near, struct sideband_gaps *gaps)
+static struct error *add_skipped_runs(const struct sideband *sideband, int cpu,
+				      struct time_span skipped, struct time_span near,
+				      struct sideband_gaps *gaps)
 {
-	const struct sideband *sideband = recording->sideband;
-	uint64_t middle = skipped.start + (skipped.end - skipped.start) / 2;
+	CLEANUP(map_free) struct map broken = { 0 };
 
-	if (!sideband_counts(sideband).runs || sideband_nth_run(sideband, 0)->cpu == UNKNOWN_ID)
-		return add(gaps, (struct sideband_gap){ skipped.start, skipped.end,
-							.cpu = UNKNOWN_ID, .loss = &skip });
-	cpu_list_for_each (cpu, &gaps->traced) {
-		for (const struct run *run = sideband_run_at(sideband, cpu, near.start);
-		     run && run->start < near.end; run = sideband_run_after(sideband, run)) {
-			uint64_t start = MAX(run->start, skipped.start),
-				 end = MIN(run->end, skipped.end);
+	for (const struct run *run = sideband_run_at(sideband, cpu, near.start);
+	     run && run->start < near.end; run = sideband_run_after(sideband, run)) {
+		struct time_span span = { MAX(run->start, skipped.start),
+					  MIN(run->end, skipped.end) };
 
-			if (run->end > near.start && !run->thread->is_recorder)
-				TRY(add(gaps,
-					(struct sideband_gap){ start < end ? start : middle,
-							       start < end ? end : middle,
-							       .thread = run->thread, .cpu = cpu,
-							       .run = run, .loss = &skip }));
+		if (run->end <= near.start || run->thread->is_recorder)
+			continue;
+		if (span.start >= span.end) {
+			if (map_find(&broken, run->thread->index))
+				continue;
+			TRY_ALLOC(map_add(&broken, run->thread->index));
+			span.start = span.end = middle_of(&skipped);
 		}
+		TRY(add(gaps, (struct sideband_gap){ span.start, span.end, .thread = run->thread,
+						     .cpu = cpu, .run = run, .loss = &skip }));
 	}
 	return NULL;
 }
 
-static uint64_t middle_of(const struct time_span *span)
+static struct error *add_skipped(const struct recording *recording, struct time_span skipped,
+				 struct time_span near, struct sideband_gaps *gaps)
 {
-	return span->start + (span->end - span->start) / 2;
+	const struct sideband *sideband = recording->sideband;
+
+	if (!sideband_counts(sideband).runs || sideband_nth_run(sideband, 0)->cpu == UNKNOWN_ID)
+		return add(gaps, (struct sideband_gap){ skipped.start, skipped.end,
+							.cpu = UNKNOWN_ID, .loss = &skip });
+	cpu_list_for_each (cpu, &gaps->traced)
+		TRY(add_skipped_runs(sideband, cpu, skipped, near, gaps));
+	return NULL;
 }
 
 static struct error *add_windows(const struct recording *recording, struct sideband_gaps *gaps)

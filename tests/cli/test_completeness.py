@@ -4,6 +4,7 @@ import json
 import pytest
 
 from support import etm, trailer
+from support.command import of_type
 from support.flow import decode
 from support.perf_data import TRUNCATED
 from support.workers import timed_recording, visit, workers
@@ -105,6 +106,15 @@ def test_time_between_windows_lowers_it_and_breaks_the_flow_but_is_no_gap(cstrac
     assert flow.story(code) == "one-one_end call [skipped] one-one_end call [skipped]"
     assert (flow.account["gaps"], flow.account["completeness"]) == (0, 0.2)
     assert "20.0% of the running time was sampled" in flow.stderr
+
+
+def test_a_thread_that_runs_often_near_a_windows_edge_is_broken_once(cstrace, tmp_path, code):
+    perf = recording(code, (START, 2000, work(code, START, 2000)),
+                     (6000, END, work(code, 6000, END)),
+                     runs=[(8, 3, start, start + 50) for start in (1600, 1800, 6100, 6300)],
+                     entries=[trailer.window(START, 2000), trailer.window(6000, END)])
+    gaps = of_type(cstrace.items(perf.write(tmp_path), "--all-processes"), "gap")
+    assert [(gap["reason"], gap["time"]) for gap in gaps if gap["tid"] == 8] == [("skipped", 4000)]
 
 
 @pytest.mark.parametrize("make, words", [
