@@ -15,7 +15,7 @@
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
-/* The C library's evaluate an argument twice, and a clock or a file may then answer otherwise. */
+/* Unlike the C library's, these read each argument once: a clock would not answer alike twice. */
 #undef MIN
 #undef MAX
 #define MIN(a, b) PICK_NUMBERED(a, <, b, __COUNTER__)
